@@ -6,17 +6,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tokio::sync::{Mutex, OwnedMutexGuard, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::chunks::{Inputs, STATEMENT_ROWS};
 use super::pipeline::{self, Load, Pipeline, take_records};
 use super::{Saved, Tripline, WriteOptions};
 use crate::jobs::{Aftermath, Backend, Commit};
-use crate::plan::{Plan, Process};
-use crate::quota::Budget;
-use crate::store::Session;
+use crate::plan::{Object, Plan, Process};
+use crate::store::{Append, Session, Unkeyed};
 use crate::text::Name;
-use crate::trigger::Tables;
+use crate::trigger::{Item, Tables};
 use crate::{Error, Event, Result};
 
 /// The inserts that wait, by object.
@@ -45,7 +44,7 @@ impl Lanes {
 
 impl Tripline {
     /// Returns `None`, having kept nothing, if the insert needs a transaction of its own.
-    pub(crate) async fn insert_gathered(
+    pub(super) async fn insert_gathered(
         &self,
         options: &WriteOptions,
         object: &str,
@@ -62,15 +61,16 @@ impl Tripline {
             return Ok(None);
         }
         // One insert that waited for another transaction's record would hold up all the others.
-        let inputs: Vec<_> = inputs.collect();
-        let may_wait = object.schema.binds_records_together()
-            || before().any(|process| writes_key(process))
-            || inputs.iter().flatten().any(|record| !record.key().is_null());
-        if may_wait && !backend.store.has_one_writer() {
+        let may_wait = |is_bound: bool| is_bound && !backend.store.has_one_writer();
+        if may_wait(object.schema.binds_records_together() || before().any(|it| writes_key(it))) {
             return Ok(None);
         }
-        let (unused, budget) = (backend.store.reader(), Budget::new(plan.sync_limits));
-        let pipeline = Pipeline::new(&plan, &budget, &unused, options, object);
+        let inputs: Vec<_> = inputs.collect();
+        if may_wait(inputs.iter().flatten().any(|record| !record.key().is_null())) {
+            return Ok(None);
+        }
+        let reader = backend.store.reader();
+        let pipeline = Pipeline { plan: &plan, session: &reader, options, object };
         let inputs: Inputs<'_> = &mut inputs.into_iter();
         let load = pipeline.prepare(&mut inputs.enumerate()).await?;
         let (name, (reply, outcome)) = (object.schema.object.clone(), oneshot::channel());
@@ -78,9 +78,9 @@ impl Tripline {
         _ = lane.send(Waiting { plan: plan.clone(), options: options.clone(), load, reply });
         // In a task, so that a caller who pauses or gives up holds no other up.
         tokio::spawn(async move {
-            let waiting = waiting.lock_owned().await;
+            let mut waiting = waiting.lock().await;
             if !waiting.is_empty() {
-                Box::pin(write(&backend, &plan, &name, waiting)).await;
+                Box::pin(write(&backend, &plan, &name, &mut waiting)).await;
             }
         });
         outcome.await.map_err(Error::host("a write ended abruptly"))?
@@ -91,72 +91,105 @@ fn writes_key(Process { needs, schema, .. }: &Process) -> bool {
     needs.fields.iter().zip(&needs.written).any(|(field, written)| *written && *field == schema.key)
 }
 
-/// Writes the inserts that have gathered by the time that there is a transaction, and replies.
+/// Writes the inserts that have gathered by the time that there is a connection, and replies.
 async fn write(
     backend: &Backend,
     plan: &Arc<Plan>,
     object: &str,
-    mut waiting: OwnedMutexGuard<mpsc::UnboundedReceiver<Waiting>>,
+    waiting: &mut mpsc::UnboundedReceiver<Waiting>,
 ) {
-    let begun = backend.store.begin_inserts().await.map_err(Arc::new);
-    let (mut group, mut rows) = (Vec::new(), 0);
-    while rows < STATEMENT_ROWS
-        && let Ok(next) = waiting.try_recv()
+    let session = backend.store.appender().await;
+    let (mut members, mut items) = (Vec::new(), Vec::new());
+    while items.len() < STATEMENT_ROWS
+        && let Ok(mut next) = waiting.try_recv()
     {
         if !Arc::ptr_eq(&next.plan, plan) {
             _ = next.reply.send(Ok(None));
         } else if !next.reply.is_closed() {
-            rows += next.load.items.len();
-            group.push(next);
+            items.append(&mut next.load.items);
+            members.push(next);
         }
     }
-    let mut aftermath = Aftermath::default();
     let outcome = async {
-        let session = begun?;
-        let mut commit = Commit { backend, plan, session: &session, aftermath: &mut aftermath };
-        // Alone, each learns whether the failure was its own.
-        let Ok(saved) = store(&mut commit, object, &mut group).await else { return Ok(Vec::new()) };
-        // The next group may begin while this one's commit is synced.
-        drop(waiting);
-        match backend.commit(session, aftermath).await {
-            Ok(()) => Ok(saved),
-            // After an outage the commit may have happened, so it is not to be repeated.
-            Err(error) if error.is_transient() => Err(Arc::new(error)),
-            Err(_) => Ok(Vec::new()),
-        }
+        let object = plan.object(object)?;
+        Group { backend, plan, object, members: &mut members }.store(session?, items).await
     };
-    let mut outcome = outcome.await.map(Vec::into_iter);
-    for Waiting { reply, .. } in group {
+    let mut outcome = match outcome.await {
+        Ok(saved) => Ok(saved.into_iter()),
+        // After an outage the commit may have happened, so it is not to be repeated.
+        Err(error) if error.is_transient() => Err(Arc::new(error)),
+        // Alone, each learns whether the failure was its own.
+        Err(_) => Ok(Vec::new().into_iter()),
+    };
+    for Waiting { reply, .. } in members {
         _ = reply.send(outcome.as_mut().map(Iterator::next).map_err(|error| shared(error)));
     }
 }
 
-async fn store(
-    commit: &mut Commit<'_, '_>,
-    object: &str,
-    group: &mut [Waiting],
-) -> Result<Vec<Saved>> {
-    let (plan, session): (_, &Session<'_>) = (commit.plan, commit.session);
-    let (object, budget) = (plan.object(object)?, Budget::new(plan.sync_limits));
-    let counts: Vec<_> = group.iter().map(|waiting| waiting.load.items.len()).collect();
-    let mut items = Vec::new();
-    group.iter_mut().for_each(|waiting| items.append(&mut waiting.load.items));
-    session.insert(&object.schema, &mut items).await?;
+/// Inserts that share a commit. Their records have been taken out, to make one list.
+struct Group<'a> {
+    backend: &'a Backend,
+    plan: &'a Plan,
+    object: &'a Object,
+    members: &'a mut [Waiting],
+}
 
-    let (mut items, mut saved) = (items.into_iter(), Vec::new());
-    for (Waiting { options, load, .. }, count) in group.iter_mut().zip(counts) {
-        load.items.extend(items.by_ref().take(count));
-        let (pipeline, mut results) =
-            (Pipeline::new(plan, &budget, session, options, object), Vec::new());
-        let mut journal = pipeline.finish(std::mem::take(load), &mut results);
-        // An aftermath of its own keeps its records out of the others' jobs.
-        let mut own = Aftermath::default();
-        Commit { aftermath: &mut own, ..*commit }.store(&journal, &options.actor, None).await?;
-        commit.aftermath.absorb(own);
-        take_records(&mut journal, &mut results);
-        saved.push(Saved { results, previews: Vec::new() });
+impl Group<'_> {
+    async fn store(self, mut session: Session<'_>, items: Vec<Item>) -> Result<Vec<Saved>> {
+        // Jobs need the keys first, and so does the history of several records, to find its buckets.
+        let needs_keys = !self.object.chain(Event::AfterInsert).segments.is_empty()
+            || self.members.iter().any(|member| member.load.len() > 1 && member.load.has_steps());
+        match Append::of(&self.object.schema, &items) {
+            _ if items.is_empty() => Ok(Vec::new()),
+            Some(append) if !needs_keys => self.append(&session, append, items).await,
+            _ => self.transact(session.begin().await?, items).await,
+        }
     }
-    Ok(saved)
+
+    async fn append(
+        self,
+        session: &Session<'_>,
+        append: Append<'_>,
+        mut items: Vec<Item>,
+    ) -> Result<Vec<Saved>> {
+        let (mut history, mut aftermath, mut first) = (Unkeyed::default(), Aftermath::default(), 0);
+        for Waiting { load, .. } in &mut *self.members {
+            for (chunk, _) in load.chunks.iter_mut().filter(|(chunk, _)| !chunk.steps.is_empty()) {
+                chunk.event = Event::AfterInsert;
+                history.add(first, chunk);
+                aftermath.count(chunk);
+            }
+            first += load.len();
+        }
+        session.append_and_commit(append, &mut items, &history).await?;
+        self.backend.committed(aftermath);
+        let mut results = items.into_iter().map(|item| Ok(item.record));
+        let saved = |member: &Waiting| Saved {
+            results: results.by_ref().take(member.load.len()).collect(),
+            previews: Vec::new(),
+        };
+        Ok(self.members.iter().map(saved).collect())
+    }
+
+    async fn transact(self, session: Session<'_>, mut items: Vec<Item>) -> Result<Vec<Saved>> {
+        let Self { backend, plan, object, members } = self;
+        session.insert(&object.schema, &mut items).await?;
+        let (mut items, mut saved, mut all) = (items.into_iter(), Vec::new(), Aftermath::default());
+        for Waiting { options, load, .. } in members {
+            load.items = items.by_ref().take(load.len()).collect();
+            let (pipeline, mut results) =
+                (Pipeline { plan, session: &session, options, object }, Vec::new());
+            let mut journal = pipeline.finish(std::mem::take(load), &mut results);
+            // An aftermath of its own keeps its records out of the others' jobs.
+            let mut own = Aftermath::default();
+            let mut commit = Commit { backend, plan, session: &session, aftermath: &mut own };
+            commit.store(&journal, &options.actor, None).await?;
+            all.absorb(own);
+            take_records(&mut journal, &mut results);
+            saved.push(Saved { results, previews: Vec::new() });
+        }
+        backend.commit(session, all).await.map(|()| saved)
+    }
 }
 
 /// One caller's copy of an error that several get.

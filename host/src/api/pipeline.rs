@@ -31,15 +31,25 @@ pub(super) struct Load {
     first: usize,
     pub(super) items: Vec<Item>,
     /// The chunks that they were taken from, and how many came from each.
-    chunks: Vec<(Chunk, usize)>,
+    pub(super) chunks: Vec<(Chunk, usize)>,
 }
 
-pub(super) struct Pipeline<'a> {
-    /// Its budget is not used, as each chunk has one of its own.
-    scope: Scope<'a>,
-    tables: &'a dyn Tables,
-    options: &'a WriteOptions,
-    object: &'a Object,
+impl Load {
+    /// How many records it was made with.
+    pub(super) fn len(&self) -> usize {
+        self.chunks.iter().map(|(_, count)| count).sum()
+    }
+
+    pub(super) fn has_steps(&self) -> bool {
+        self.chunks.iter().any(|(chunk, _)| !chunk.steps.is_empty())
+    }
+}
+
+pub(super) struct Pipeline<'a, 'c> {
+    pub(super) plan: &'a Plan,
+    pub(super) session: &'a Session<'c>,
+    pub(super) options: &'a WriteOptions,
+    pub(super) object: &'a Object,
 }
 
 pub(super) async fn insert(
@@ -48,8 +58,7 @@ pub(super) async fn insert(
     object: &Object,
     inputs: Inputs<'_>,
 ) -> Result<Saved> {
-    let (budget, actor) = (Budget::new(commit.plan.sync_limits), &options.actor);
-    let pipeline = Pipeline::new(commit.plan, &budget, commit.session, options, object);
+    let pipeline = Pipeline { plan: commit.plan, session: commit.session, options, object };
     let mut results = Vec::with_capacity(inputs.len());
     let mut inputs = inputs.enumerate();
     let (mut prepared, mut written) = (pipeline.prepare(&mut inputs).await?, Load::default());
@@ -65,7 +74,7 @@ pub(super) async fn insert(
         let (outcome, (mut journal, next)) =
             futures_util::future::join(pipeline.write(&mut prepared), meanwhile).await;
         (written, prepared) = (outcome.map(|()| prepared)?, next?);
-        commit.store_tasks(&journal, actor).await?;
+        commit.store_tasks(&journal, &options.actor).await?;
         take_records(&mut journal, &mut results);
     }
     Ok(Saved { results, previews: Vec::new() })
@@ -78,24 +87,11 @@ pub(super) fn take_records(journal: &mut Journal, results: &mut Results) {
     results.extend(items.map(|item| Ok(item.record)));
 }
 
-impl<'a> Pipeline<'a> {
-    pub(super) fn new(
-        plan: &'a Plan,
-        budget: &'a Budget,
-        session: &'a Session<'_>,
-        options: &'a WriteOptions,
-        object: &'a Object,
-    ) -> Self {
+impl Pipeline<'_, '_> {
+    fn run<'r>(&'r self, budget: &'r Budget) -> Run<'r> {
+        let Self { plan, session, options, .. } = *self;
         let scope = Scope { plan, budget, actor: &options.actor, reader: session, job: None };
-        Self { scope, tables: session, options, object }
-    }
-
-    fn run<'r>(&self, budget: &'r Budget) -> Run<'r>
-    where
-        'a: 'r,
-    {
-        let scope = Scope { budget, ..self.scope };
-        let run = Run::new(scope, Some(self.tables), self.options.bypass.clone());
+        let run = Run::new(scope, Some(session), options.bypass.clone());
         Run { is_polled: self.options.is_polled, ..run }
     }
 
@@ -104,7 +100,7 @@ impl<'a> Pipeline<'a> {
             let record = input.and_then(|record| record.under(&self.object.schema));
             (index, record.map_err(|error| RecordError { index, ..error }))
         });
-        let (mut load, size) = (Load::default(), self.scope.plan.chunk_size());
+        let (mut load, size) = (Load::default(), self.plan.chunk_size());
         while load.items.len() < STATEMENT_ROWS && inputs.len() > 0 {
             let (mut items, mut errors) = (Vec::with_capacity(size.min(inputs.len())), Vec::new());
             for (index, input) in inputs.by_ref().take(size) {
@@ -119,7 +115,7 @@ impl<'a> Pipeline<'a> {
             }
             rejected(errors)?;
             let (budget, first) =
-                (Budget::new(self.scope.plan.sync_limits), load.first + load.items.len());
+                (Budget::new(self.plan.sync_limits), load.first + load.items.len());
             let chunk = self.run(&budget).prepare(Operation::Insert, self.object, items).await;
             let chunk = chunk.and_then(|mut chunk| validate(&mut chunk).map(drop).map(|()| chunk));
             let mut chunk = renumber(chunk, |row| first + row)?;
@@ -134,7 +130,7 @@ impl<'a> Pipeline<'a> {
         if load.items.is_empty() {
             return Ok(());
         }
-        let inserted = self.tables.insert(&self.object.schema, &mut load.items).await;
+        let inserted = self.session.insert(&self.object.schema, &mut load.items).await;
         renumber(inserted, |row| load.first + row)
     }
 
@@ -144,7 +140,8 @@ impl<'a> Pipeline<'a> {
         Load { items, chunks, .. }: Load,
         results: &mut Results,
     ) -> Journal {
-        let (mut run, mut items) = (self.run(self.scope.budget), items.into_iter());
+        let budget = Budget::new(self.plan.sync_limits);
+        let (mut run, mut items) = (self.run(&budget), items.into_iter());
         if !self.object.watches(Operation::Insert) {
             results.extend(items.map(|item| Ok(item.record)));
             return run.journal;

@@ -100,7 +100,7 @@ impl<'a> RunRequest<'a> {
     ///
     /// As for [`RunRequest`].
     pub fn blocking(self) -> Result<Ran> {
-        self.host.engine()?.block_on(self.execute())
+        self.host.engine()?.block_on(std::pin::pin!(self.execute()))
     }
 
     async fn execute(self) -> Result<Ran> {
@@ -142,11 +142,16 @@ impl<'a> RunRequest<'a> {
         }
 
         let (reader, mut bypasses) = (AppReader { host, answer }, bypass);
-        let mut ran = Ran { records: Vec::with_capacity(records.len()), ..Ran::default() };
-        let (mut records, mut old) = (records.drain(..), old.into_iter());
-        while records.len() > 0 {
-            let item = |record| Item { old: old.next(), ..Item::new(record, Path::default()) };
-            let items = records.by_ref().take(plan.chunk_size()).map(item).collect();
+        let mut items: Vec<_> =
+            records.into_iter().map(|record| Item::new(record, Path::default())).collect();
+        items.iter_mut().zip(old).for_each(|(item, old)| item.old = Some(old));
+        let (mut ran, mut rest) = (Ran::default(), items.into_iter());
+        while rest.len() > 0 {
+            // Collecting all that is left reuses its allocation.
+            let items = match rest.len() > plan.chunk_size() {
+                true => rest.by_ref().take(plan.chunk_size()).collect(),
+                false => std::mem::take(&mut rest).collect(),
+            };
             let budget = Budget::new(plan.sync_limits);
             let mut run = Run::new(
                 Scope { plan: &plan, budget: &budget, actor: &actor, reader: &reader, job: None },

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{PollStatus, Tripline};
+use crate::jobs::is_paused;
 use crate::{Activity, EndpointStatus, JobState, ProcessMetrics, Result, WorkerStatus};
 
 /// Jobs whose endpoint cannot be called before this count as postponed, and are not awaited.
@@ -80,7 +81,7 @@ impl Tripline {
         let paused = reader.pauses().await?;
         for backlog in reader.backlog(horizon()).await? {
             // Only a worker marks a job as paused, and there may be none.
-            let is_paused = paused.iter().any(|name| name == "*" || *name == backlog.process);
+            let is_paused = is_paused(&paused, &[(&backlog.process).into()]);
             let status = processes.entry(backlog.process).or_default();
             status.pending_records +=
                 if backlog.state == JobState::Failed { 0 } else { backlog.records };

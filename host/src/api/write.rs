@@ -82,6 +82,24 @@ impl Tripline {
         self.write_keys(Operation::Undelete, object, keys.into_iter().map(Into::into).collect())
     }
 
+    /// Makes one write that is a whole transaction.
+    pub(crate) async fn write_and_commit(
+        &self,
+        options: WriteOptions,
+        operation: Operation,
+        object: &str,
+        inputs: impl ExactSizeIterator<Item = Result<Record, RecordError>> + Clone + Send,
+    ) -> Result<Saved> {
+        if operation == Operation::Insert
+            && let Some(saved) = self.insert_gathered(&options, object, &mut inputs.clone()).await?
+        {
+            return Ok(saved);
+        }
+        // Boxed, so that a small insert's future is small.
+        Box::pin(async { finish(self.begin(options).await?, operation, object, inputs).await })
+            .await
+    }
+
     fn write<'a, T: Serialize + Sync>(
         &'a self,
         operation: Operation,
@@ -166,19 +184,13 @@ impl<'a> WriteRequest<'a> {
 
     async fn attempt(&mut self) -> Result<Saved> {
         let (schema, convert) = (self.host.schema(self.object)?, &self.convert);
-        let inputs = || (0..self.count).map(|index| convert(&schema, index));
+        let inputs = (0..self.count).map(|index| convert(&schema, index));
         let (host, operation, object, options) =
             (self.host, self.operation, self.object, self.options.clone());
-        if let Some(transaction) = &mut self.within {
-            let transaction = host.join(&mut **transaction, options).await?;
-            return finish(transaction, operation, object, &mut inputs()).await;
-        }
-        if operation == Operation::Insert
-            && let Some(saved) = host.insert_gathered(&options, object, &mut inputs()).await?
-        {
-            return Ok(saved);
-        }
-        finish(host.begin(options).await?, operation, object, &mut inputs()).await
+        let Some(transaction) = &mut self.within else {
+            return host.write_and_commit(options, operation, object, inputs).await;
+        };
+        finish(host.join(&mut **transaction, options).await?, operation, object, inputs).await
     }
 }
 
@@ -186,7 +198,7 @@ async fn finish(
     mut transaction: super::Transaction<'_>,
     operation: Operation,
     object: &str,
-    inputs: super::chunks::Inputs<'_>,
+    inputs: impl ExactSizeIterator<Item = Result<Record, RecordError>> + Send,
 ) -> Result<Saved> {
     let saved = transaction.write_all(operation, object, inputs).await?;
     transaction.commit().await.map(|()| saved)

@@ -88,9 +88,7 @@ pub(super) fn records(
 ) -> Result<Vec<Difference>, SettingsError> {
     let (schema, nothing) = (&step.process.schema, RecordExpect::default());
     let mut changes = vec![BTreeMap::new(); step.endings.len()];
-    step.changes
-        .iter()
-        .for_each(|change| _ = changes[change.row].insert(change.field, &change.new));
+    step.changes.iter().for_each(|change| _ = changes[change.row].insert(change.field, change.new));
     let mut differences = Vec::new();
     for (row, (ending, changes)) in step.endings.iter().zip(changes).enumerate() {
         let (place, expect) = match case.records.get(row) {

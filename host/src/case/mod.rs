@@ -84,7 +84,7 @@ impl Tripline {
         let micros = micros(started.elapsed());
 
         let mut step = chunk.steps.remove(0);
-        reject_unfit(&mut step, &chunk);
+        reject_unfit(&mut step, &mut chunk);
         let log = step.calls.iter().flat_map(|call| &call.log).map(|(_, line)| line.clone());
         let usage = scope.meter(process).report();
         let mut report =
@@ -97,16 +97,17 @@ impl Tripline {
 }
 
 /// Rejects the records that a write would refuse once the step has changed them.
-fn reject_unfit(step: &mut Step, chunk: &Chunk) {
+fn reject_unfit(step: &mut Step, chunk: &mut Chunk) {
     if !matches!(chunk.event, Event::BeforeInsert | Event::BeforeUpdate) {
         return;
     }
-    for (row, item) in chunk.items.iter().enumerate() {
+    for row in chunk.rows() {
+        let item = &chunk.items[row];
         if step.succeeded(row)
             && let Err(error) = chunk.schema.validate(&item.record, item.old.as_ref())
         {
             step.endings[row] = Some(Ending::failed(error));
-            step.changes.retain(|change| change.row != row);
+            step.changes.undo_row(row, &mut chunk.items);
         }
     }
 }

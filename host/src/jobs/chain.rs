@@ -307,7 +307,7 @@ fn advance(
         step.changes
             .iter()
             .filter(|change| change.row == row)
-            .for_each(|change| progress.changes.set(&chunk.schema, change.field, &change.new));
+            .for_each(|change| progress.changes.set(&chunk.schema, change.field, change.new));
     }
     Ok(progress)
 }

@@ -28,6 +28,11 @@ pub(crate) struct Aftermath {
 }
 
 impl Aftermath {
+    /// Adds a chunk's steps to the metrics.
+    pub(crate) fn count(&mut self, chunk: &Chunk) {
+        self.tallies.count(chunk);
+    }
+
     /// Takes on what another part of the same transaction has left.
     pub(crate) fn absorb(&mut self, other: Self) {
         self.history.append(other.history);
@@ -78,7 +83,7 @@ impl<'a> Commit<'a, '_> {
     /// Adds steps to the history and the tallies. It runs no statement.
     pub(crate) fn note(&mut self, job: Option<(&Chunk, Option<i64>)>, journal: &Journal) {
         for (chunk, job) in job.into_iter().chain(journal.chunks.iter().map(|it| (it, None))) {
-            self.aftermath.tallies.count(chunk);
+            self.aftermath.count(chunk);
             self.aftermath.history.add(chunk, job);
         }
     }

@@ -35,6 +35,7 @@ pub(crate) use self::payload::Setup;
 use self::queue::Queue;
 pub(crate) use self::repair::revivable;
 pub(crate) use self::replay::Replay;
+pub(crate) use self::run::is_paused;
 pub(crate) use self::schedule::check_schedules;
 pub use self::tally::ProcessMetrics;
 use self::tally::Tallies;
@@ -74,13 +75,17 @@ impl Backend {
     pub(crate) async fn commit(
         &self,
         session: crate::store::Session<'_>,
-        aftermath: Aftermath,
+        mut aftermath: Aftermath,
     ) -> Result<()> {
-        session.store_history(aftermath.history).await?;
+        session.store_history(std::mem::take(&mut aftermath.history)).await?;
         session.commit().await?;
+        self.committed(aftermath);
+        Ok(())
+    }
+
+    pub(crate) fn committed(&self, aftermath: Aftermath) {
         self.tallies.add(aftermath.tallies);
         self.wake(aftermath.wake);
-        Ok(())
     }
 
     fn wake(&self, queues: [bool; 2]) {

@@ -78,7 +78,7 @@ async fn run_if_due(shift: &Shift, dispatch: Dispatch) -> Result<Option<Duration
     Ok(None)
 }
 
-pub(super) fn is_paused(pauses: &[String], members: &[Name]) -> bool {
+pub(crate) fn is_paused(pauses: &[String], members: &[Name]) -> bool {
     pauses.iter().any(|paused| paused == "*" || members.iter().any(|member| member == paused))
 }
 

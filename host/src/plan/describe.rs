@@ -45,7 +45,8 @@ pub(super) fn describe(
     meter: Meter<'_>,
     process: &str,
 ) -> Result<Result<wit::Description, String>> {
-    engine.block_on(async { Ok(component.describe(config, &mut Describing(meter, process)).await) })
+    let call = async { Ok(component.describe(config, &mut Describing(meter, process)).await) };
+    engine.block_on(std::pin::pin!(call))
 }
 
 /// The host of a `describe` call, which offers nothing.

@@ -26,7 +26,9 @@ pub struct Schema {
     /// The table's other columns, which only the recycle bin touches.
     pub(crate) opaque: Vec<Field>,
     positions: HashMap<Name, usize>,
-    /// The fields that have a default or a rule, so that a wide record costs no more to check.
+    /// The fields that have a default, and those that have a rule, so that a wide record costs no
+    /// more to check.
+    defaulted: Vec<usize>,
     ruled: Vec<usize>,
 }
 
@@ -39,15 +41,13 @@ impl Schema {
         managed: bool,
     ) -> Self {
         let positions = fields.iter().map(|field| field.name.clone()).zip(0..).collect();
-        let has_rule = |field: &Field| {
-            field.required
-                || field.max_length.is_some()
-                || field.default.is_some()
-                || field.is_assigned()
-        };
-        let ruled = (0..fields.len())
-            .filter(|position| *position == key || has_rule(&fields[*position]))
-            .collect();
+        let has_rule =
+            |field: &Field| field.required || field.max_length.is_some() || field.is_assigned();
+        let all = 0..fields.len();
+        let defaulted =
+            all.clone().filter(|position| fields[*position].default.is_some()).collect();
+        let ruled =
+            all.filter(|position| *position == key || has_rule(&fields[*position])).collect();
         let (object, table) = (object.into(), table.to_owned());
         Self {
             object,
@@ -59,6 +59,7 @@ impl Schema {
             constrained: false,
             opaque: Vec::new(),
             positions,
+            defaulted,
             ruled,
         }
     }
@@ -109,17 +110,15 @@ impl Schema {
     /// Gives the absent fields of a new record their defaults.
     #[inline]
     pub(crate) fn apply_defaults(&self, record: &mut Record) {
-        for &position in &self.ruled {
-            if let (Some(default), cell @ None) =
-                (&self.fields[position].default, &mut record.cells[position])
-            {
-                *cell = Some(default.clone());
+        for &position in &self.defaulted {
+            if !record.has(position) {
+                record.cells[position].clone_from(&self.fields[position].default);
             }
         }
     }
 
     /// Checks what can be checked only once the before-processes have had their say.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn validate(
         &self,
         record: &Record,

@@ -1,6 +1,7 @@
 //! Records to typed columns, and changed cells back. Nothing from a guest is trusted.
 
 use std::io::Write;
+use std::ops::Range;
 
 use super::wit::{self, Cells, Packed};
 use crate::record::{Field, Kind, Record, Schema, Value};
@@ -26,43 +27,56 @@ pub(crate) fn encode_column<'a>(
     records: impl ExactSizeIterator<Item = &'a Record>,
 ) -> Result<wit::Column, Failure> {
     let field = &schema.fields[position];
-    let count = records.len();
-    let mut nulls = Vec::new();
-    let mut cells = match field.kind {
-        Kind::Boolean | Kind::Integer => Cells::Integers(Vec::with_capacity(count)),
-        Kind::Float => Cells::Floats(Vec::with_capacity(count)),
-        _ => Cells::Packed(Packed {
-            bytes: Vec::with_capacity(count * 24),
-            ends: Vec::with_capacity(count),
-        }),
-    };
-    for (record, row) in records.zip(0..) {
+    let (count, mut nulls) = (records.len(), Vec::new());
+    let values = records.zip(0..).map(|(record, row)| {
         let value = record.cell(position);
         if value.is_null() {
             nulls.push(row);
         }
-        match (&mut cells, value) {
-            (Cells::Integers(cells), Value::Integer(integer)) => cells.push(*integer),
-            (Cells::Integers(cells), Value::Boolean(boolean)) => cells.push((*boolean).into()),
-            (Cells::Integers(cells), Value::Null) => cells.push(0),
-            (Cells::Floats(cells), Value::Float(float)) => cells.push(*float),
-            (Cells::Floats(cells), Value::Null) => cells.push(0.0),
-            (Cells::Packed(Packed { bytes, ends }), _) => {
+        (record, value)
+    });
+    let cells = match field.kind {
+        Kind::Boolean | Kind::Integer => {
+            let mut cells = vec![0; count];
+            for (cell, (record, value)) in cells.iter_mut().zip(values) {
                 match value {
+                    Value::Integer(integer) => *cell = *integer,
+                    Value::Boolean(boolean) => *cell = (*boolean).into(),
                     Value::Null => {}
+                    _ => return Err(mismatch(field, record, value)),
+                }
+            }
+            Cells::Integers(cells)
+        }
+        Kind::Float => {
+            let mut cells = vec![0.0; count];
+            for (cell, (record, value)) in cells.iter_mut().zip(values) {
+                match value {
+                    Value::Float(float) => *cell = *float,
+                    Value::Null => {}
+                    _ => return Err(mismatch(field, record, value)),
+                }
+            }
+            Cells::Floats(cells)
+        }
+        _ => {
+            let (mut bytes, mut ends) = (Vec::with_capacity(count * 24), vec![0; count]);
+            for (end, (record, value)) in ends.iter_mut().zip(values) {
+                match value {
                     Value::Text(text) => bytes.extend_from_slice(text.as_bytes()),
                     Value::Json(json) => bytes.extend_from_slice(json.as_bytes()),
                     Value::Bytes(raw) if field.kind == Kind::Bytes => bytes.extend_from_slice(raw),
                     Value::Decimal(decimal) => _ = write!(bytes, "{decimal}"),
+                    Value::Null => {}
                     _ => return Err(mismatch(field, record, value)),
                 }
-                ends.push(bytes.len().try_into().map_err(|_| {
+                *end = bytes.len().try_into().map_err(|_| {
                     Failure::new(FailureKind::Quota, "the records do not fit in a handler's memory")
-                })?);
+                })?;
             }
-            _ => return Err(mismatch(field, record, value)),
+            Cells::Packed(Packed { bytes, ends })
         }
-    }
+    };
     Ok(wit::Column { field: field.name.to_string(), kind: field.kind.into(), nulls, cells })
 }
 
@@ -77,13 +91,12 @@ fn mismatch(field: &Field, record: &Record, value: &Value) -> Failure {
     .into()
 }
 
-/// Hands each changed cell of a call of `rows` records to `changed`, unconverted.
+/// The changed cells of a call of `rows` records, unconverted.
 pub(crate) fn decode_change(
     change: &wit::Change,
     field: &Field,
     rows: usize,
-    mut changed: impl FnMut(usize, Value),
-) -> Result<(), Failure> {
+) -> Result<Vec<Value>, Failure> {
     let malformed = |problem: &str| {
         Failure::malformed(format!("the handler's changes to `{}` {problem}", field.name))
     };
@@ -101,32 +114,32 @@ pub(crate) fn decode_change(
     if count != change.rows.len() {
         return Err(malformed(&format!("have {count} cells for {} rows", change.rows.len())));
     }
-    // One pass over all of the text is faster than one for each cell.
-    let text = match &change.cells {
-        Cells::Packed(packed) if field.kind != Kind::Bytes => {
-            Some(str::from_utf8(&packed.bytes).map_err(|_| malformed("are not UTF-8"))?)
-        }
-        _ => None,
-    };
-    let (mut nulls, mut start) = (change.nulls.iter().peekable(), 0);
-    for (index, row) in change.rows.iter().enumerate() {
-        let value = match &change.cells {
-            Cells::Integers(cells) => Value::Integer(cells[index]),
-            Cells::Floats(cells) => Value::Float(cells[index]),
-            Cells::Packed(packed) => {
-                let range = start..packed.ends[index] as usize;
-                start = range.end;
-                let cell = match text {
-                    Some(text) => text.get(range).map(Value::from),
-                    None => packed.bytes.get(range).map(|bytes| Value::Bytes(bytes.into())),
-                };
-                cell.ok_or_else(|| malformed("have ends that do not fit their bytes"))?
+    let misfit = || malformed("have ends that do not fit their bytes");
+    let mut values: Vec<_> = match &change.cells {
+        Cells::Integers(cells) => cells.iter().copied().map(Value::Integer).collect(),
+        Cells::Floats(cells) => cells.iter().copied().map(Value::Float).collect(),
+        Cells::Packed(Packed { bytes, ends }) if field.kind == Kind::Bytes => {
+            if !ends.is_sorted() || ends.last().is_some_and(|end| *end as usize > bytes.len()) {
+                return Err(misfit());
             }
-        };
-        let is_null = nulls.next_if(|null| **null as usize == index).is_some();
-        changed(*row as usize, if is_null { Value::Null } else { value });
-    }
-    Ok(())
+            ranges(ends).map(|range| Value::Bytes(bytes[range].into())).collect()
+        }
+        // Checking the whole column first leaves a loop that cannot fail, which is far faster.
+        Cells::Packed(Packed { bytes, ends }) => {
+            let text = str::from_utf8(bytes).map_err(|_| malformed("are not UTF-8"))?;
+            if !ends.is_sorted() || !ends.iter().all(|end| text.is_char_boundary(*end as usize)) {
+                return Err(misfit());
+            }
+            ranges(ends).map(|range| Value::Text(text[range].into())).collect()
+        }
+    };
+    change.nulls.iter().for_each(|null| values[*null as usize] = Value::Null);
+    Ok(values)
+}
+
+fn ranges(ends: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    let mut start = 0;
+    ends.iter().map(move |end| std::mem::replace(&mut start, *end as usize)..*end as usize)
 }
 
 /// Converts between two enums whose variants have the same names.

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock, Weak};
 
+use futures_util::FutureExt;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use wasmtime::component::{HasSelf, Linker};
@@ -159,7 +161,10 @@ impl Engine {
 
     /// Runs calls on this thread, whether or not it belongs to an async runtime. Their timers
     /// run on a thread of the engine's, since the caller's runtime may be the one being blocked.
-    pub(crate) fn block_on<T>(&self, calls: impl Future<Output = Result<T>>) -> Result<T> {
+    pub(crate) fn block_on<T>(
+        &self,
+        calls: Pin<&mut impl Future<Output = Result<T>>>,
+    ) -> Result<T> {
         let timers = match self.0.timers.get() {
             Some(timers) => timers,
             None => {
@@ -176,7 +181,9 @@ impl Engine {
         };
         let _context = timers.enter();
         // A task's budget is refilled only by its own runtime, which cannot run meanwhile.
-        pollster::block_on(tokio::task::unconstrained(super::call::BLOCKING.scope((), calls)))
+        let mut calls = pin!(tokio::task::unconstrained(super::call::BLOCKING.scope((), calls)));
+        // Most never wait, and so need no waker.
+        calls.as_mut().now_or_never().unwrap_or_else(|| pollster::block_on(calls))
     }
 }
 

@@ -19,6 +19,13 @@ pub(crate) enum Pool {
     Postgres(sqlx::PgPool),
 }
 
+pub(super) enum Connection {
+    #[cfg(feature = "sqlite")]
+    Sqlite(sqlx::pool::PoolConnection<sqlx::Sqlite>),
+    #[cfg(feature = "postgres")]
+    Postgres(sqlx::pool::PoolConnection<sqlx::Postgres>),
+}
+
 /// How to reach a database.
 #[derive(Clone)]
 pub(crate) enum Address {
@@ -36,6 +43,19 @@ impl Pool {
             #[cfg(feature = "postgres")]
             Self::Postgres(_) => Dialect::Postgres,
         }
+    }
+
+    pub(super) fn is_exhausted(&self) -> bool {
+        each_driver!(self, Pool(pool) => pool.num_idle() == 0 && pool.size() >= pool.options().get_max_connections())
+    }
+
+    pub(super) async fn acquire(&self) -> Result<Connection, sqlx::Error> {
+        Ok(match self {
+            #[cfg(feature = "sqlite")]
+            Self::Sqlite(pool) => Connection::Sqlite(pool.acquire().await?),
+            #[cfg(feature = "postgres")]
+            Self::Postgres(pool) => Connection::Postgres(pool.acquire().await?),
+        })
     }
 
     /// Unlike sqlx's own, these leave no open transaction behind if they are dropped midway.
@@ -127,11 +147,11 @@ impl Store {
             #[cfg(feature = "postgres")]
             Address::Postgres(options) => postgres_pools(options, connections, &instance).await,
         };
-        let [writer, reader, pulse] = pools.map_err(|source| Error::Database {
+        let [writer, reader, pulse, appender] = pools.map_err(|source| Error::Database {
             context: format!("cannot open the database {label}"),
             source: source.into(),
         })?;
-        Ok(Self(Arc::new(Pools { writer, reader, pulse, label: label.into(), instance })))
+        Ok(Self(Arc::new(Pools { writer, reader, pulse, appender, label: label.into(), instance })))
     }
 }
 
@@ -139,7 +159,7 @@ impl Store {
 async fn sqlite_pools(
     options: &sqlx::sqlite::SqliteConnectOptions,
     connections: u32,
-) -> Result<[Pool; 3], sqlx::Error> {
+) -> Result<[Pool; 4], sqlx::Error> {
     use sqlx::sqlite::{SqliteJournalMode, SqliteSynchronous};
     /// How long a writer waits for another process, and for the other writers of this one.
     const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -183,7 +203,7 @@ async fn sqlite_pools(
     } else {
         pool(connections).connect_lazy_with(options)
     };
-    Ok([writer.clone(), reader, writer].map(Pool::Sqlite))
+    Ok([writer.clone(), reader, writer.clone(), writer].map(Pool::Sqlite))
 }
 
 #[cfg(feature = "postgres")]
@@ -191,7 +211,7 @@ async fn postgres_pools(
     options: &sqlx::postgres::PgConnectOptions,
     connections: u32,
     instance: &str,
-) -> Result<[Pool; 3], sqlx::Error> {
+) -> Result<[Pool; 4], sqlx::Error> {
     use sqlx::{Connection, Executor};
     const CONNECT_WAIT: Duration = Duration::from_secs(10);
 
@@ -202,7 +222,7 @@ async fn postgres_pools(
     // A pool would keep trying, and then report only that it timed out.
     let first = tokio::time::timeout(CONNECT_WAIT, options.connect()).await;
     first.map_err(|_| std::io::Error::from(std::io::ErrorKind::TimedOut))??.close().await?;
-    let pool = |size| {
+    let pool = |size, plans: &'static str| {
         let pool =
             PoolOptions::<sqlx::Postgres>::new().max_connections(size).test_before_acquire(false);
         let pool = pool.before_acquire(|connection, usage| {
@@ -210,12 +230,17 @@ async fn postgres_pools(
                 Ok(usage.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
             })
         });
-        // A plan that was cached while a queue table was empty would scan it once it is full.
-        let pool = pool.after_connect(|connection, _| {
-            Box::pin(async { connection.execute("SET plan_cache_mode = force_custom_plan; SET jit = off; SET client_min_messages = warning").await.map(drop) })
+        let pool = pool.after_connect(move |connection, _| {
+            let settings = format!(
+                "SET plan_cache_mode = {plans}; SET jit = off; SET client_min_messages = warning"
+            );
+            Box::pin(async { connection.execute(sqlx::AssertSqlSafe(settings)).await.map(drop) })
         });
         pool.connect_lazy_with(options.clone())
     };
-    let shared = pool(connections);
-    Ok([shared.clone(), shared, pool(1)].map(Pool::Postgres))
+    // A plan that was cached while a queue table was empty would scan it once it is full.
+    let (fresh, cached, appenders) = ("force_custom_plan", "force_generic_plan", connections / 5);
+    let shared = pool(connections - appenders, fresh);
+    let appender = if appenders > 0 { pool(appenders, cached) } else { shared.clone() };
+    Ok([shared.clone(), shared, pool(1, fresh), appender].map(Pool::Postgres))
 }

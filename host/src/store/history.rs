@@ -20,12 +20,16 @@ const LONGEST_VALUE: usize = 200;
 /// How many notes about a whole call are repeated in every one of its buckets.
 const REPEATED_LINES: usize = 5;
 
+/// Integer keys that differ only in this many of their lowest bits share a bucket.
+pub(super) const BUCKET_BITS: u32 = 8;
+
 /// A row is a position in `keys`. `V` is a borrowed value on the way in, and JSON on the way out.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry<V> {
     pub(super) event: Event,
     pub(super) depth: usize,
     pub(super) cause: Option<Name>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) keys: Vec<V>,
     pub(super) steps: Vec<StoredStep<V>>,
 }
@@ -114,7 +118,7 @@ pub(super) fn bucket(key: &Value) -> i64 {
             (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
         })
     };
-    key.as_i64().map_or_else(|| hash(&key.to_name()) as i64, |integer| integer >> 8)
+    key.as_i64().map_or_else(|| hash(&key.to_name()) as i64, |integer| integer >> BUCKET_BITS)
 }
 
 /// History that is yet to be stored. A bulk write stores many chunks' with one statement.
@@ -146,6 +150,34 @@ impl History {
 
     pub(crate) fn is_large(&self) -> bool {
         self.bytes > 256 << 10
+    }
+}
+
+/// The history of single records whose keys the database is yet to assign. Each has its record's
+/// place in the statement, from 1, its time, and the members of its entry other than `keys`.
+#[derive(Default)]
+pub(crate) struct Unkeyed(pub(super) Vec<[Value; 3]>);
+
+impl Unkeyed {
+    /// Adds the steps of a chunk of one record, which is at `index` in the statement.
+    pub(crate) fn add(&mut self, index: usize, chunk: &Chunk) {
+        let entry = Entry {
+            event: chunk.event,
+            depth: 0,
+            cause: None,
+            keys: Vec::new(),
+            steps: chunk
+                .steps
+                .iter()
+                .flat_map(|it| divide(chunk, it, &[Some((0, 0))], 1))
+                .collect(),
+        };
+        let members = Json(entry).to_value().as_str().map(|json| Value::from(&json[1..]));
+        self.0.push([
+            (index + 1).to_value(),
+            chunk.started.to_value(),
+            members.unwrap_or_default(),
+        ]);
     }
 }
 
@@ -233,21 +265,26 @@ fn divide<'a>(
         });
         endings[index].1.push(row);
     }
-    for run in step.changes.chunk_by(|a, b| {
-        a.field == b.field
-            && places[a.row].map(|place| place.0) == places[b.row].map(|place| place.0)
-    }) {
-        let Some((entry, _)) = places[run[0].row] else { continue };
-        let field = chunk.schema.fields[run[0].field].name.clone();
-        let changes = stored[entry].changes.entry(field).or_insert_with(|| Changes {
-            rows: Ranges::default(),
-            old: Vec::with_capacity(run.len()),
-            new: Vec::with_capacity(run.len()),
-        });
-        for (change, (_, row)) in run.iter().filter_map(|it| Some((it, places[it.row]?))) {
-            changes.rows.push(row);
-            changes.old.push(Brief(change.old.as_ref().unwrap_or(&Value::Null), LONGEST_VALUE));
-            changes.new.push(Brief(&change.new, LONGEST_VALUE));
+    let entry_of = |row: &usize| places[*row].map(|(entry, _)| entry);
+    for column in step.changes.columns() {
+        let mut cells = column.old.iter().zip(&column.new);
+        for rows in column.rows.chunk_by(|a, b| entry_of(a) == entry_of(b)) {
+            let cells = cells.by_ref().take(rows.len());
+            let Some(entry) = entry_of(&rows[0]) else {
+                cells.for_each(drop);
+                continue;
+            };
+            let field = chunk.schema.fields[column.field].name.clone();
+            let changes = stored[entry].changes.entry(field).or_insert_with(|| Changes {
+                rows: Ranges::default(),
+                old: Vec::with_capacity(rows.len()),
+                new: Vec::with_capacity(rows.len()),
+            });
+            for ((old, new), (_, row)) in cells.zip(rows.iter().filter_map(|row| places[*row])) {
+                changes.rows.push(row);
+                changes.old.push(Brief(old.as_ref().unwrap_or(&Value::Null), LONGEST_VALUE));
+                changes.new.push(Brief(new, LONGEST_VALUE));
+            }
         }
     }
     for call in &step.calls {

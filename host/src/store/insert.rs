@@ -5,6 +5,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Session;
+use super::append::Append;
 use super::records::{Statement, group, returning};
 use super::select::to_record;
 use super::sql::{Dialect, MOST_VALUES, Sql, quote};
@@ -18,8 +19,10 @@ impl Session<'_> {
         schema: &Arc<Schema>,
         items: &mut [Item],
     ) -> Result<()> {
-        if self.append(schema, items).await? {
-            return Ok(());
+        if !schema.has_constraints()
+            && let Some(append) = Append::of(schema, items)
+        {
+            return self.append(append, items).await;
         }
         let (dialect, table, mark) =
             (self.dialect(), quote(&schema.table), self.outbox_mark(schema).await?);
@@ -78,50 +81,6 @@ impl Session<'_> {
         }
         items.iter_mut().for_each(|item| item.record.complete());
         self.forget_own_writes(schema, mark, items).await
-    }
-
-    /// The usual insert, as one statement in which the database assigns the keys and can refuse no
-    /// record. Returns false, having done nothing, for any other.
-    async fn append(&self, schema: &Schema, items: &mut [Item]) -> Result<bool> {
-        let is_given = |position: &usize| items.iter().any(|item| item.record.has(*position));
-        let positions: Vec<_> = (0..schema.fields.len()).filter(is_given).collect();
-        let needs_keys_first =
-            positions.contains(&schema.key) || schema.fields.iter().any(Field::is_assigned);
-        let fits = (1..=MOST_VALUES).contains(&(positions.len() * items.len()));
-        if needs_keys_first
-            || !fits
-            || schema.has_constraints()
-            || schema.captured
-            || !schema.key().database_default
-        {
-            return Ok(false);
-        }
-        let (dialect, mut sql) = (self.dialect(), self.sql());
-        let fields: Vec<_> = positions.iter().map(|position| &schema.fields[*position]).collect();
-        sql.push(dialect.pick("", "WITH added AS ("));
-        sql.insert_into(&quote(&schema.table), &fields, "", items.len(), |row, column| {
-            items[row].record.cell(positions[column])
-        });
-        let returned = format!(
-            " RETURNING {} AS key) SELECT '[' || array_to_string(array_agg(key), ',') || ']' FROM added",
-            quote(&schema.key().name)
-        );
-        sql.push(dialect.pick("; SELECT last_insert_rowid()", &returned));
-        let mut row =
-            self.fetch_one(sql).await?.ok_or_else(|| self.failed(sqlx::Error::RowNotFound))?;
-        let keys: Vec<i64> = match dialect {
-            // One writer at a time makes them consecutive.
-            Dialect::Sqlite => {
-                let last = row.integer();
-                (last + 1 - items.len() as i64..=last).collect()
-            }
-            Dialect::Postgres => row.json()?,
-        };
-        for (Item { record, .. }, key) in items.iter_mut().zip(keys) {
-            record.put(schema.key, key.into());
-            record.complete();
-        }
-        Ok(true)
     }
 
     /// Gives new records their keys and autonumbers. Returns whether no record brought a key.

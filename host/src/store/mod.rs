@@ -22,6 +22,7 @@ macro_rules! sql {
     };
 }
 
+mod append;
 mod batches;
 mod bin;
 mod capture;
@@ -46,6 +47,7 @@ mod session;
 #[cfg(feature = "salesforce")]
 mod shadows;
 mod sql;
+mod statistics;
 mod tables;
 mod tally;
 mod tasks;
@@ -54,6 +56,7 @@ mod workers;
 
 use std::sync::Arc;
 
+pub(crate) use self::append::Append;
 pub(crate) use self::batches::BatchStep;
 pub use self::batches::{BatchJob, BatchState};
 pub(crate) use self::capture::Captured;
@@ -62,7 +65,7 @@ pub use self::endpoints::EndpointStatus;
 pub(crate) use self::endpoints::Reservation;
 pub(crate) use self::fault::{is_transient, refusal};
 pub use self::flows::{ActionProgress, FlowProgress};
-pub(crate) use self::history::History;
+pub(crate) use self::history::{History, Unkeyed};
 pub(crate) use self::jobs::{Dispatch, ENDPOINT_CLOSED, Held, JobRow, NewJob, Report};
 pub use self::jobs::{FailureGroup, Job, JobFailure, JobFilter, JobKind, JobState};
 #[cfg(feature = "salesforce")]
@@ -91,6 +94,8 @@ struct Pools {
     reader: Pool,
     /// For heartbeats, which must get through while every other connection waits on a dead worker.
     pulse: Pool,
+    /// For small inserts, whose plans are worth keeping. On SQLite it is the writer.
+    appender: Pool,
     /// Names the database in messages. It holds no password.
     label: Arc<str>,
     /// Tells this process's connections from other processes'.
@@ -105,20 +110,12 @@ impl Store {
         Ok(Session::in_transaction(transaction, &self.0.label))
     }
 
-    /// Begins a transaction that only inserts, and so has no use for fresh plans. The future must
-    /// not be dropped.
-    pub(crate) async fn begin_inserts(&self) -> Result<Session<'static>> {
-        match &self.0.writer {
-            #[cfg(feature = "sqlite")]
-            Pool::Sqlite(_) => self.begin().await,
-            #[cfg(feature = "postgres")]
-            Pool::Postgres(pool) => {
-                let begun =
-                    pool.begin_with("BEGIN; SET LOCAL plan_cache_mode = force_generic_plan");
-                let begun = begun.await.map_err(|error| self.failed(error))?;
-                Ok(Session::in_transaction(Transaction::Postgres(begun), &self.0.label))
-            }
-        }
+    /// Waits for a connection on which to do nothing but insert.
+    pub(crate) async fn appender(&self) -> Result<Session<'static>> {
+        let Pools { appender, writer, label, .. } = &*self.0;
+        // An insert that waits for a locked table must hold up none into another.
+        let pool = if appender.is_exhausted() { writer } else { appender };
+        Ok(Session::on_connection(pool.acquire().await.map_err(|it| self.failed(it))?, label))
     }
 
     pub(crate) fn has_one_writer(&self) -> bool {
@@ -173,7 +170,7 @@ impl Store {
     }
 
     pub(crate) async fn close(&self) {
-        for pool in [&self.0.reader, &self.0.pulse, &self.0.writer] {
+        for pool in [&self.0.reader, &self.0.pulse, &self.0.appender, &self.0.writer] {
             each_driver!(pool, Pool(pool) => pool.close().await);
         }
     }

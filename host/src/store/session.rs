@@ -1,10 +1,11 @@
-//! Somewhere to run statements: a pool, or a transaction.
+//! Somewhere to run statements: a pool, a connection or a transaction.
 
 use std::sync::Arc;
 
 use sqlx::AssertSqlSafe;
 use tokio::sync::{Mutex, MutexGuard};
 
+use super::connect::Connection;
 use super::row::Row;
 use super::sql::{Arguments, Dialect, MOST_VALUES, Sql};
 use super::{Pool, fault};
@@ -27,6 +28,7 @@ pub(crate) struct Session<'c> {
 
 enum Link<'c> {
     Pool(Pool),
+    Connection(Mutex<Connection>),
     Transaction(Mutex<Transaction<'c>>),
 }
 
@@ -46,6 +48,13 @@ macro_rules! run {
         #[allow(unreachable_patterns, reason = "a build may have one driver")]
         match &$session.link {
             Link::Pool(Pool::$driver($executor)) => $body,
+            Link::Connection(connection) => match &mut *connection.lock().await {
+                Connection::$driver(connection) => {
+                    let $executor = &mut **connection;
+                    $body
+                }
+                _ => Err(sqlx::Error::PoolClosed),
+            },
             Link::Transaction(transaction) => match &mut *transaction.lock().await {
                 Transaction::$driver(transaction) => {
                     let $executor = &mut **transaction;
@@ -61,6 +70,34 @@ macro_rules! run {
 impl<'c> Session<'c> {
     pub(super) fn on_pool(pool: &Pool, label: &Arc<str>) -> Self {
         Self { dialect: pool.dialect(), link: Link::Pool(pool.clone()), label: label.clone() }
+    }
+
+    pub(super) fn on_connection(connection: Connection, label: &Arc<str>) -> Self {
+        let dialect = match connection {
+            #[cfg(feature = "sqlite")]
+            Connection::Sqlite(_) => Dialect::Sqlite,
+            #[cfg(feature = "postgres")]
+            Connection::Postgres(_) => Dialect::Postgres,
+        };
+        Self { dialect, link: Link::Connection(Mutex::new(connection)), label: label.clone() }
+    }
+
+    /// Begins a write transaction on the session's connection. The future must not be dropped.
+    pub(crate) async fn begin(&mut self) -> Result<Session<'_>> {
+        use sqlx::Connection as _;
+        let Link::Connection(connection) = &mut self.link else {
+            return Err(Error::Invalid("this needs a connection".to_owned()));
+        };
+        let begun = match connection.get_mut() {
+            #[cfg(feature = "sqlite")]
+            Connection::Sqlite(it) => {
+                it.begin_with("BEGIN IMMEDIATE").await.map(Transaction::Sqlite)
+            }
+            #[cfg(feature = "postgres")]
+            Connection::Postgres(it) => it.begin().await.map(Transaction::Postgres),
+        };
+        let begun = begun.map_err(|error| fault::failed(&self.label, error))?;
+        Ok(Session::in_transaction(begun, &self.label))
     }
 
     pub(super) fn in_transaction(transaction: Transaction<'c>, label: &Arc<str>) -> Self {
@@ -89,7 +126,7 @@ impl<'c> Session<'c> {
     pub(crate) async fn transaction(&self) -> Result<MutexGuard<'_, Transaction<'c>>> {
         match &self.link {
             Link::Transaction(transaction) => Ok(transaction.lock().await),
-            Link::Pool(_) => Err(Error::Invalid("this needs a transaction".to_owned())),
+            _ => Err(Error::Invalid("this needs a transaction".to_owned())),
         }
     }
 
@@ -120,10 +157,7 @@ impl<'c> Session<'c> {
     }
 
     pub(super) async fn fetch(&self, sql: Sql) -> Result<Vec<Row>> {
-        run!(self, sql, |query, executor| query
-            .fetch_all(executor)
-            .await
-            .and_then(|rows| rows.into_iter().map(Row::try_from).collect()))
+        run!(self, sql, |query, executor| query.try_map(Row::try_from).fetch_all(executor).await)
     }
 
     pub(super) async fn fetch_one(&self, sql: Sql) -> Result<Option<Row>> {

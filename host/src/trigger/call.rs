@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::chunk::{Call, Change};
+use super::changes::Proposal;
+use super::chunk::Call;
 use super::{Chunk, Ending, Event, Scope, Status};
 use crate::plan::Process;
 use crate::quota::{Amounts, Meter, Quota, Unit, micros};
@@ -19,8 +20,7 @@ pub(super) struct Called {
     pub(super) call: Call,
     /// For the rows that did not simply succeed.
     pub(super) endings: Vec<(usize, Ending)>,
-    /// With no old values yet.
-    pub(super) changes: Vec<Change>,
+    pub(super) proposals: Vec<Proposal>,
     /// What this call alone used.
     pub(super) used: Amounts,
 }
@@ -34,7 +34,7 @@ pub(super) struct Caller<'a> {
 
 impl Called {
     pub(super) fn end_all(&mut self, ending: &Ending) {
-        self.changes.clear();
+        self.proposals.clear();
         self.call.effects.clear();
         self.endings = self.call.rows.iter().map(|row| (*row, ending.clone())).collect();
         self.call.failure = match ending {

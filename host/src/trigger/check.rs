@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use super::call::Caller;
-use super::chunk::Change;
+use super::call::{Called, Caller};
+use super::changes::Proposal;
 use super::{BatchStart, Bypass, Effect, Email, Ending, Event, FlowAction, Link, Operation};
 use crate::quota::Quota;
 use crate::record::Query;
@@ -15,9 +15,14 @@ impl Caller<'_> {
     /// A value that does not fit its field fails one record. Anything else fails the call.
     pub(super) fn check_output(&mut self, output: wit::Output) -> Result<(), Failure> {
         self.check_outcomes(output.outcomes)?;
-        let cells: usize = output.changes.iter().map(|change| change.rows.len()).sum();
-        self.called.changes.reserve(cells.min(self.rows().len() * self.process.needs.fields.len()));
-        output.changes.iter().try_for_each(|change| self.check_change(change))?;
+        let (most, mut cells) = (self.rows().len() * self.process.needs.fields.len(), 0);
+        for change in &output.changes {
+            if cells > most {
+                return Err(Failure::malformed("the handler changed the same cells over and over"));
+            }
+            self.check_change(change)?;
+            cells += change.rows.len();
+        }
         self.called.call.effects.reserve(output.effects.len().min(1024));
         for (row, effect) in output.effects {
             let row = row.map(|row| self.row(row)).transpose()?;
@@ -74,26 +79,22 @@ impl Caller<'_> {
                 ),
             ));
         }
-        let (count, chunk) = (self.rows().len(), self.chunk);
-        let super::call::Called { call, endings, changes, .. } = &mut self.called;
-        if changes.len() > count * needs.fields.len() {
-            return Err(Failure::malformed("the handler changed the same cells over and over"));
-        }
-        let is_deleted = chunk.event.is_delete();
-        decode_change(change, field, count, |row, mut new| {
-            let row = call.rows[row];
-            match field.fit(&mut new) {
-                Ok(()) if new == *chunk.items[row].record.cell(position) => {}
-                Ok(()) if !is_deleted => {
-                    changes.push(Change { row, field: position, old: None, new })
-                }
-                Ok(()) => endings.push((
-                    row,
-                    Ending::failed(Failure::malformed("a deleted record cannot be changed")),
-                )),
-                Err(error) => endings.push((row, Ending::failed(*error))),
+        let mut values = decode_change(change, field, self.rows().len())?;
+        let Called { call, endings, proposals, .. } = &mut self.called;
+        let rows: Vec<_> = change.rows.iter().map(|row| call.rows[*row as usize]).collect();
+        for (&row, value) in rows.iter().zip(&mut values) {
+            if let Err(error) = field.fit(value) {
+                endings.push((row, Ending::failed(*error)));
             }
-        })
+        }
+        if self.chunk.event.is_delete() {
+            let stored = |row: usize| self.chunk.items[row].record.cell(position);
+            let changed = rows.iter().zip(&values).filter(|(row, value)| stored(**row) != *value);
+            let refusal = Ending::failed(Failure::malformed("a deleted record cannot be changed"));
+            endings.extend(changed.map(|(row, _)| (*row, refusal.clone())));
+        }
+        proposals.push(Proposal { field: position, rows, values });
+        Ok(())
     }
 
     fn check_effect(&mut self, effect: wit::Effect) -> Result<Effect, Failure> {

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::Changes;
 use super::{Callout, Effect, Event, Path};
 use crate::plan::Process;
-use crate::record::{Record, Schema, Value};
+use crate::record::{Record, Schema};
 use crate::text::Name;
 use crate::{Failure, LogLine, QuotaUse};
 
@@ -102,19 +103,11 @@ pub(crate) struct Step {
     /// By row; `None` for the records that the step was not about.
     pub(crate) endings: Vec<Option<Ending>>,
     /// Already made in the chunk's records.
-    pub(crate) changes: Vec<Change>,
+    pub(crate) changes: Changes,
     pub(crate) data: BTreeMap<usize, Arc<str>>,
     pub(crate) calls: Vec<Call>,
     /// The transaction's quotas when the step ended.
     pub(crate) usage: Vec<QuotaUse>,
-}
-
-pub(crate) struct Change {
-    pub(crate) row: usize,
-    pub(crate) field: usize,
-    /// `None` if the field was absent.
-    pub(crate) old: Option<Value>,
-    pub(crate) new: Value,
 }
 
 /// One call of a step. Whatever is paired with no row belongs to all of the call's rows.
@@ -150,7 +143,7 @@ impl Step {
             process: process.clone(),
             event: chunk.event,
             endings: vec![None; chunk.items.len()],
-            changes: Vec::new(),
+            changes: Changes::default(),
             data: BTreeMap::new(),
             calls: Vec::new(),
             usage: Vec::new(),
@@ -228,9 +221,7 @@ impl Chunk {
 
     /// Takes back every step, and returns the records as they came.
     pub(crate) fn rewind(&mut self) {
-        for change in self.steps.drain(..).rev().flat_map(|step| step.changes.into_iter().rev()) {
-            self.items[change.row].record.restore(change.field, change.old);
-        }
+        self.steps.drain(..).rev().for_each(|step| step.changes.undo(&mut self.items));
     }
 
     /// Takes back what a step, and every later one, did for a record. If its call cannot be divided,
@@ -249,15 +240,7 @@ impl Chunk {
         }
         let step = &mut self.steps[index];
         let had_effects = step.succeeded(row);
-        for change in step
-            .changes
-            .extract_if(.., |change| change.row == row)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .rev()
-        {
-            self.items[row].record.restore(change.field, change.old);
-        }
+        step.changes.undo_row(row, &mut self.items);
         step.data.remove(&row);
         step.endings[row] = ending;
         let call = step

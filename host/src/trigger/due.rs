@@ -54,7 +54,7 @@ impl Run<'_> {
     /// No switch, rule or limit applies, since the org would never learn of the change.
     fn select_write_back(&self, mut step: Step, chunk: &Chunk) -> (Step, Vec<usize>) {
         let process = step.process.clone();
-        let changes = chunk.steps.iter().flat_map(|step| &step.changes);
+        let changes = chunk.steps.iter().flat_map(|step| step.changes.iter());
         let changes = changes.filter(|change| process.rules.when_changed.contains(&change.field));
         let altered: HashSet<_> = changes.map(|change| change.row).collect();
         let polled = Ending::Skipped("the values came from Salesforce".into());
@@ -98,6 +98,7 @@ fn is_unchanged(process: &Process, item: &Item) -> bool {
 }
 
 /// Before-processes are exempt, so that a validation always runs.
+#[inline]
 fn is_looping(process: &Process, event: Event, item: &Item) -> bool {
     !event.is_before()
         && !item.path.is_empty()

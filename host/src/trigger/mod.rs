@@ -8,6 +8,7 @@
 mod apply;
 mod bypass;
 mod call;
+mod changes;
 mod check;
 mod chunk;
 mod due;

@@ -26,7 +26,7 @@ fn stakes(chunk: &Chunk, step: &Step) -> Vec<Option<Stake>> {
         let handled = stored.clone().filter(|row| step.endings[*row] == Some(Ending::Succeeded));
         handled.for_each(|row| stakes[row] = Some(Stake::Kept));
     }
-    for change in &step.changes {
+    for change in step.changes.iter() {
         stakes[change.row] = Some(Stake::Written { by: Vec::new() });
     }
     let mut rows_by_key: Option<HashMap<Name, usize>> = None;
@@ -68,7 +68,7 @@ fn as_seen(chunk: &Chunk, index: usize, rows: &[usize]) -> Vec<Record> {
         if let Ok(position) = rows.binary_search(&change.row)
             && seen[position].has(change.field)
         {
-            seen[position].put(change.field, change.old.clone().unwrap_or_default());
+            seen[position].put(change.field, change.old.clone());
         }
     }
     seen

@@ -185,24 +185,19 @@ fn refuse_deferral(called: &mut Called) {
     )));
 }
 
-fn merge(step: &mut Step, chunk: &mut Chunk, Called { call, endings, mut changes, .. }: Called) {
+fn merge(step: &mut Step, chunk: &mut Chunk, Called { call, endings, proposals, .. }: Called) {
     call.rows.iter().for_each(|row| step.endings[*row] = Some(Ending::Succeeded));
-    if !endings.is_empty() {
-        // The first ending that is no success stands.
-        for (row, ending) in endings {
-            if step.succeeded(row) {
-                step.endings[row] = Some(ending);
-            }
+    let all_stand = endings.is_empty();
+    // The first ending that is no success stands.
+    for (row, ending) in endings {
+        if step.succeeded(row) {
+            step.endings[row] = Some(ending);
         }
-        changes.retain(|change| step.succeeded(change.row));
     }
-    for change in &mut changes {
-        change.old = chunk.items[change.row].record.put(change.field, change.new.clone());
-    }
-    if step.changes.is_empty() {
-        step.changes = changes;
-    } else {
-        step.changes.append(&mut changes);
+    let stand =
+        |row: usize| all_stand || step.endings[row].as_ref().is_some_and(Ending::is_success);
+    for proposal in proposals {
+        step.changes.make(proposal, &mut chunk.items, stand);
     }
     let data = |for_row: bool| {
         call.effects.iter().filter(move |(row, _)| row.is_some() == for_row).filter_map(

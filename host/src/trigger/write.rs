@@ -165,9 +165,12 @@ pub(crate) fn rejected(errors: Vec<RecordError>) -> Result<()> {
 }
 
 pub(crate) fn validate(chunk: &mut Chunk) -> Result<&mut [Item]> {
-    let check = |(index, item): (usize, &Item)| {
-        Some(RecordError { index, ..chunk.schema.validate(&item.record, item.old.as_ref()).err()? })
-    };
-    rejected(chunk.items.iter().enumerate().filter_map(check).collect())?;
+    let mut errors = Vec::new();
+    for (index, item) in chunk.items.iter().enumerate() {
+        if let Err(error) = chunk.schema.validate(&item.record, item.old.as_ref()) {
+            errors.push(RecordError { index, ..error });
+        }
+    }
+    rejected(errors)?;
     Ok(&mut chunk.items)
 }

@@ -32,7 +32,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tripline::{JobFilter, JobState};
+use tripline::{Event, JobFilter, JobState};
 use tripline_test_support::endpoint::{Endpoint, Reply};
 
 use self::rig::{

@@ -28,6 +28,36 @@ on_both! {
         }
     }
 
+    async fn single_inserts_made_together_keep_their_own_history(database) {
+        let check = Probe::on("check", "before_insert").refuses("reject", "7").notes("${field.code}");
+        let rig = Rig::open(database, "", &[check]).await;
+        // Enough to cross from one bucket of history into the next.
+        let inputs = numbered(300);
+        let outcomes = join_all(inputs.chunks(1).map(|one| rig.insert("item", one).into_future())).await;
+
+        let stored = records(&rig, "item").await;
+        assert_eq!((stored.len(), rig.metrics()[0].activity.records), (299, 299));
+        for (given, outcome) in inputs.iter().zip(outcomes).filter(|(given, _)| given["code"] != "7") {
+            let saved: Value = outcome.unwrap().records().unwrap().remove(0);
+            assert!(stored.contains(&saved) && saved["note"] == given["code"], "{saved}");
+            let trace = rig.trace("item", saved["id"].as_i64().unwrap()).await.unwrap();
+            let [entry] = &trace.entries[..] else { panic!("{trace:?}") };
+            assert_eq!((entry.event, entry.job), (Event::AfterInsert, None));
+            assert_eq!(entry.steps[0].changes[0].new, given["code"]);
+        }
+    }
+
+    async fn a_single_insert_whose_history_is_refused_keeps_nothing(database) {
+        let rig = Rig::open(database, "", &[Probe::on("note", "before_insert").notes("x")]).await;
+        let sql = rig.project.sql().await;
+        sql.execute("CREATE UNIQUE INDEX only_one ON tripline_history (object)").await;
+        rig.add(&["first"]).await;
+        rig.insert("item", &numbered(1)).await.unwrap_err();
+        sql.execute("DROP INDEX only_one").await;
+        rig.add(&["last"]).await;
+        assert_eq!(rig.column("item", "code").await, json!(["first", "last"]));
+    }
+
     async fn of_inserts_made_together_only_the_duplicate_is_refused(database) {
         let unique = "object.item.fields.serial = { type = 'integer', unique = true }";
         let rig = Rig::open(database, unique, &[]).await;

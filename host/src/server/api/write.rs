@@ -116,11 +116,10 @@ async fn write(
     let records = read(&server.host.schema(&object.0)?, &records)?;
     let options =
         WriteOptions { actor, bypass, partial, dry_run, upsert_key, ..WriteOptions::default() };
-    if operation == Operation::Insert && !once.has_key() {
-        let inputs = &mut records.iter().cloned();
-        if let Some(saved) = server.host.insert_gathered(&options, &object.0, inputs).await? {
-            return Reply::new(Written::from(saved));
-        }
+    if !once.has_key() {
+        let saved =
+            server.host.write_and_commit(options, operation, &object.0, records.iter().cloned());
+        return Reply::new(Written::from(saved.await?));
     }
     let mut transaction = server.host.begin(options).await?;
     if let Some(reply) = once.recall(&mut transaction).await? {
