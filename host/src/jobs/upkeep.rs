@@ -85,6 +85,11 @@ pub(super) async fn tend(shift: &Shift) {
             shift.backend.tallies.save(&shift.backend.store)
         ),
         every!(
+            Duration::from_secs(1),
+            "correct the planner's statistics",
+            shift.backend.store.correct_statistics()
+        ),
+        every!(
             pruning(),
             "prune the history",
             shift.backend.store.prune(&shift.host.plan().settings().jobs)

@@ -84,9 +84,11 @@ pub(crate) enum Releasable<'a> {
 
 const COLUMNS: &str = "t.id, t.job, t.state, t.record, t.process, t.event, t.linked, t.waits_for, t.stage, t.setup, t.input, t.progress";
 
-/// An earlier event of the record is open in the same lane, or a task that `t` follows is.
+/// An earlier event of the record is open in the same lane, or a task that `t` follows is. No index
+/// but the lane's gives that order, so a planner that takes the table for empty picks no other.
 const BLOCKED: &str = "(
-    EXISTS (SELECT 1 FROM tripline_task u WHERE u.object = t.object AND u.record = t.record AND u.lane = t.lane AND u.finished_at IS NULL AND u.id < t.id)
+    t.id > (SELECT u.id FROM tripline_task u WHERE u.object = t.object AND u.record = t.record AND u.lane = t.lane
+        AND u.finished_at IS NULL ORDER BY u.finished_at, u.id LIMIT 1)
     OR (t.waits_for <> '' AND EXISTS (SELECT 1 FROM tripline_task u WHERE u.linked = 1 AND u.event = t.event AND u.finished_at IS NULL
         AND replace(t.waits_for, ',' || u.process || ',', '') <> t.waits_for)))";
 
@@ -128,9 +130,12 @@ impl Session<'_> {
         Ok(())
     }
 
-    async fn tasks(&self, mut sql: Sql) -> Result<Vec<Task>> {
-        sql.push(" ORDER BY t.id");
-        self.fetch(sql).await?.into_iter().map(task).collect()
+    /// They are sorted here, since an `ORDER BY` could lead the planner to walk the whole key.
+    async fn tasks(&self, sql: Sql) -> Result<Vec<Task>> {
+        let mut tasks: Vec<_> =
+            self.fetch(sql).await?.into_iter().map(task).collect::<Result<_>>()?;
+        tasks.sort_unstable_by_key(|task| task.id);
+        Ok(tasks)
     }
 
     pub(crate) async fn job_tasks(&self, job: i64, state: TaskState) -> Result<Vec<Task>> {

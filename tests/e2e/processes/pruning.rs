@@ -97,3 +97,22 @@ async fn running_jobs_reads_none_of_the_finished_ones() {
     let read = rows_read().await - before;
     assert!(read < 10_000, "20 jobs read {read} rows");
 }
+
+#[tokio::test]
+async fn postgres_learns_that_a_drained_queue_has_filled_again() {
+    let rig = Rig::open(Database::Postgres, "", &[Probe::job("count").counts()]).await;
+    let sql = rig.project.sql().await;
+    sql.execute("ALTER TABLE tripline_task SET (autovacuum_enabled = false)").await;
+    rig.add(&["first"]).await;
+    rig.work().await;
+    sql.execute("ANALYZE tripline_task").await;
+    let expected = "SELECT reltuples::int8 FROM pg_class WHERE oid = 'tripline_task'::regclass";
+    assert_eq!(sql.integer(expected).await, 0);
+
+    rig.pause(None).await.unwrap();
+    rig.insert("item", &numbered(2_000)).await.unwrap();
+    let worker = rig.start_worker().await.unwrap();
+    eventually("the planner expects the backlog", async || sql.integer(expected).await == 2_000)
+        .await;
+    worker.stop().await.unwrap();
+}
