@@ -11,7 +11,7 @@ use crate::output::count;
 
 /// A multiple of the usual chunk and job sizes, so that no job is left half full.
 const PAGE_RECORDS: usize = 2_000;
-const PAGE_BYTES: usize = 16 << 20;
+const PAGE_BYTES: usize = 4 << 20;
 
 /// A dry run shows this many, so that its memory is bounded like that of a real run.
 const MOST_PREVIEWS: usize = 1_000;

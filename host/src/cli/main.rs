@@ -19,6 +19,7 @@ mod init;
 mod jobs;
 mod listing;
 mod logs;
+mod memory;
 mod output;
 mod poll;
 mod progress;
@@ -43,10 +44,6 @@ use tripline::Operation;
 
 use self::exit::Exit;
 use self::global::Global;
-
-/// Rows are made on the database's threads and freed on others, at which the system's is slow.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs business rules as sandboxed WebAssembly components when database records change.
 #[derive(Parser)]
@@ -158,6 +155,8 @@ impl Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    // SAFETY: nothing has opened a database yet.
+    unsafe { memory::untrack_sqlite() };
     let Cli { global, command } = Cli::parse();
     logs::install(global.log_format);
     command.run(&global).await.unwrap_or_else(|error| exit::report(&error, &global)).into()

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use anyhow::Result;
 use serde::{Serialize, Serializer};
+use tokio_util::task::AbortOnDropHandle;
 use tripline::{Comparison, Field, Query, Record, Tripline, Value};
 
 use crate::exit::Exit;
@@ -56,25 +57,32 @@ pub(crate) async fn print(host: &Tripline, query: &Query, format: Format) -> Res
     };
     let mut listing = Listing::new(format, &fields);
     let page_size = if query.order.is_empty() { PAGE.into() } else { u64::MAX };
-    let (mut next, mut left) = (query.clone(), query.limit.unwrap_or(u64::MAX));
-    loop {
-        let records = host.query(&next.limit(left.min(page_size))).await?;
+    let mut left = query.limit.unwrap_or(u64::MAX);
+    let read = |query: Query, left: u64| {
+        let host = host.clone();
+        let page = async move { host.query(&query.limit(left.min(page_size))).await };
+        AbortOnDropHandle::new(tokio::spawn(page))
+    };
+    let mut reading = Some(read(query.clone(), left));
+    while let Some(page) = reading {
+        let records = page.await??;
+        left -= records.len() as u64;
+        // The next page is read while this one is printed.
+        reading = records.last().filter(|_| records.len() as u64 == page_size).map(|last| {
+            let after = [last.key().clone()];
+            read(query.clone().filter(schema.key().name(), Comparison::Greater, after), left)
+        });
         let rows: Vec<_> = records.iter().map(|record| Row { record, fields: &fields }).collect();
         let cells = |row: &Row| row.values().map(|value| cell(value, format)).collect();
         rows.chunks(PAGE as usize).try_for_each(|page| listing.page(page, cells))?;
-        left -= records.len() as u64;
-        let Some(last) = records.last().filter(|_| records.len() as u64 == page_size) else {
-            return listing.finish();
-        };
-        next = query.clone().filter(schema.key().name(), Comparison::Greater, [last.key().clone()]);
     }
+    listing.finish()
 }
 
 fn cell(value: &Value, format: Format) -> String {
     match (value, format) {
-        (Value::Text(_) | Value::Json(_) | Value::Bytes(_), Format::Csv) => {
-            csv_cell(&value.to_string())
-        }
+        (Value::Text(text), Format::Csv) => csv_cell(text),
+        (Value::Json(_) | Value::Bytes(_), Format::Csv) => csv_cell(&value.to_string()),
         _ => value.to_string(),
     }
 }

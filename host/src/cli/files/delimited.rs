@@ -84,7 +84,7 @@ pub(crate) fn write_name(text: &str) -> String {
     if text.is_empty() || text.trim() != text || text.bytes().any(is_special) {
         format!("\"{guard}{}\"", text.replace('"', "\"\""))
     } else {
-        format!("{guard}{text}")
+        [guard, text].concat()
     }
 }
 
