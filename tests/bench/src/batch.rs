@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::measure::{Samples, bound, compare};
 use crate::project::{DATABASES, Database, Pool, Project};
-use crate::writes::{ITEM, finish};
+use crate::writes::{ITEM, finish, insert_with_sql};
 use crate::{Shrink, peers};
 
 const BATCH: &str = "[batch.rule]\ncomponent = RULE\nobject = \"item\"\n";
@@ -12,13 +12,8 @@ const BATCH: &str = "[batch.rule]\ncomponent = RULE\nobject = \"item\"\n";
 async fn filled(database: Database, rows: usize) -> Result<(Project, Pool)> {
     let project = Project::new(database, &format!("{ITEM}{BATCH}"))?;
     let pool = project.pool().await?;
-    let numbers = format!(
-        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})"
-    );
-    pool.execute(&format!("{numbers} INSERT INTO item (code, amount, name, city, score) SELECT 'Ab-' || n, n, 'Customer number ' || n, 'Wellington', n FROM numbers")).await?;
-    if database == Database::Postgres {
-        pool.execute("VACUUM ANALYZE item").await?;
-    }
+    insert_with_sql(&pool, rows).await?;
+    pool.analyze().await?;
     Ok((project, pool))
 }
 

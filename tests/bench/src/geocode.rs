@@ -104,7 +104,7 @@ async fn through_tripline(
 pub async fn run(shrink: Shrink) -> Result<()> {
     let airports = synthetic_airports(shrink.of(50_000));
     for database in DATABASES {
-        let [mut tripline, mut river, mut delayed]: [Samples; 3] = Default::default();
+        let [mut tripline, mut river, mut requests, mut delayed]: [Samples; 4] = Default::default();
         for _ in 0..ROUNDS {
             through_tripline(database, &airports, Duration::ZERO, &mut tripline).await?;
             let places = Places::start(&airports);
@@ -120,10 +120,12 @@ pub async fn run(shrink: Shrink) -> Result<()> {
                 ))
                 .await?;
             verify(&project, &places, &airports).await?;
+            requests.time(peers::requests::send_all(places.url(), &airports, 64)).await?;
+            through_tripline(database, &airports, LATENCY, &mut delayed).await?;
         }
         let work = format!("Geocode {} records, {database}", airports.len());
         compare(&work, "A native River worker", &tripline, &river, 8.0);
-        through_tripline(database, &airports, LATENCY, &mut delayed).await?;
+        compare("For scale: only its requests, with reqwest", "The same", &requests, &river, 8.0);
         compare(
             &format!("{work}, 20 ms, 64 at once"),
             "The ceiling",

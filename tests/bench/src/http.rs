@@ -4,16 +4,15 @@ use std::net::TcpListener;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use axum::extract::{Json, State};
-use serde_json::{Value, json};
+use serde_json::json;
 use tripline_test_support::places::KEY;
 
 use crate::measure::{Samples, bound, compare};
-use crate::project::{DATABASES, Database, Pool, Project, Running, on_pool};
+use crate::project::{DATABASES, Database, Pool, Project, Running, numbers};
 use crate::writes::{AFTER_INSERT, BEFORE_INSERT, ITEM, Item, checksum, items};
-use crate::{Shrink, peers, rule};
+use crate::{Shrink, peers};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const CLIENTS: [usize; 3] = [1, 8, 32];
 const INSERTS: usize = 1_600;
 
@@ -29,39 +28,25 @@ const PAGES: [&str; 9] = [
     "metrics",
 ];
 
+/// The argument with which the benchmark runs itself as the bare server.
+pub const BARE_SERVER: &str = "--bare-server";
+
 pub async fn serve(project: &Project, client: &reqwest::Client) -> Result<(Running, String)> {
+    start(client, |address| project.spawn(&["serve", "--listen", address])).await
+}
+
+/// Starts a server on a free port, and returns its URL once it answers.
+async fn start(
+    client: &reqwest::Client,
+    spawn: impl FnOnce(&str) -> Result<Running>,
+) -> Result<(Running, String)> {
     let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?.to_string();
-    let (running, started) = (project.spawn(&["serve", "--listen", &address])?, Instant::now());
+    let (running, started) = (spawn(&address)?, Instant::now());
     while client.get(format!("http://{address}/healthz")).send().await.is_err() {
         ensure!(started.elapsed() < Duration::from_secs(30), "the server did not start");
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
     Ok((running, format!("http://{address}")))
-}
-
-#[derive(serde::Deserialize)]
-struct Posted {
-    records: [Item; 1],
-}
-
-/// The peer: the rule in native code, and one statement.
-async fn bare_insert(
-    State(pool): State<Pool>,
-    Json(Posted { records: [mut item] }): Json<Posted>,
-) -> Json<Value> {
-    rule::apply(&mut item.code, &mut item.amount);
-    let insert = "INSERT INTO item (code, amount, name, city, score) VALUES ($1, $2, $3, $4, $5) RETURNING id";
-    let ids: Result<Vec<i64>, _> = on_pool!(&pool, |pool| {
-        sqlx::query_scalar(insert)
-            .bind(&item.code)
-            .bind(item.amount)
-            .bind(&item.name)
-            .bind(&item.city)
-            .bind(item.score)
-            .fetch_all(pool)
-            .await
-    });
-    Json(json!({ "ids": ids.ok(), "records": [item] }))
 }
 
 async fn post_all(client: &reqwest::Client, url: &str, item: &Item, clients: usize) -> Result<()> {
@@ -91,12 +76,10 @@ pub async fn run(shrink: Shrink) -> Result<()> {
         );
         let (ours, theirs) = (project.pool().await?, apart.pool().await?);
         let (_server, url) = serve(&project, &client).await?;
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
-        let bare_url = format!("http://{}/", listener.local_addr()?);
-        let router = axum::Router::new()
-            .route("/", axum::routing::post(bare_insert))
-            .with_state(theirs.clone());
-        let bare_server = tokio::spawn(axum::serve(listener, router).into_future());
+        let (_bare_server, bare_url) = start(&client, |address| {
+            apart.spawn_program(&std::env::current_exe()?, &[BARE_SERVER, address, &apart.url])
+        })
+        .await?;
         let url = format!("{url}/api/objects/item/insert");
         for clients in CLIENTS {
             let (mut tripline, mut bare) = (Samples::default(), Samples::default());
@@ -109,21 +92,17 @@ pub async fn run(shrink: Shrink) -> Result<()> {
                 format!("{INSERTS} single inserts over HTTP, {clients} at a time, {database}");
             compare(&work, "Bare axum and sqlx", &tripline, &bare, 0.7);
         }
-        bare_server.abort();
         pages(database, &client, shrink.of(1_000_000)).await?;
     }
     Ok(())
 }
 
-/// Copies one real job and its history `count` times.
-async fn pages(database: Database, client: &reqwest::Client, count: usize) -> Result<()> {
-    let project = Project::new(database, &format!("{ITEM}{AFTER_INSERT}"))?;
-    let (pool, host) = (project.pool().await?, project.open().await?);
+/// Copies one real job of [`AFTER_INSERT`], and its history, `count` times.
+pub async fn fill_history(project: &Project, pool: &Pool, count: usize) -> Result<()> {
+    let (host, numbers) = (project.open().await?, numbers(count));
     host.insert("item", &items(1)).await?;
     host.work_until_idle().await?;
-    let numbers = format!(
-        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
-    );
+    host.close().await?;
     let job = "kind, process, members, object, state, calls_out, records, attempts, run_at, created_at, finished_at";
     pool.execute(&format!("{numbers} INSERT INTO tripline_job ({job}) SELECT {job} FROM numbers, (SELECT * FROM tripline_job LIMIT 1) AS one")).await?;
     let history = "INSERT INTO tripline_history (object, bucket, job, at, entry) SELECT object, n / 256, n, at, entry";
@@ -131,9 +110,12 @@ async fn pages(database: Database, client: &reqwest::Client, count: usize) -> Re
         "{numbers} {history} FROM numbers, (SELECT * FROM tripline_history LIMIT 1) AS one"
     ))
     .await?;
-    if database == Database::Postgres {
-        pool.execute("ANALYZE").await?;
-    }
+    pool.analyze().await
+}
+
+async fn pages(database: Database, client: &reqwest::Client, count: usize) -> Result<()> {
+    let project = Project::new(database, &format!("{ITEM}{AFTER_INSERT}"))?;
+    fill_history(&project, &project.pool().await?, count).await?;
     let (_server, url) = serve(&project, client).await?;
     let mut slowest = (0.0, "");
     for page in PAGES {

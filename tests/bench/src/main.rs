@@ -8,6 +8,9 @@ mod http;
 mod languages;
 mod latency;
 mod measure;
+// Every contestant allocates as the `tripline` program does.
+#[path = "../../../host/src/cli/memory.rs"]
+mod memory;
 mod peers;
 mod poll;
 mod project;
@@ -21,10 +24,6 @@ mod wide;
 mod writes;
 
 use anyhow::{Context, Result, bail};
-
-/// The allocator of the `tripline` program, for every contestant.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const GROUPS: [&str; 12] = [
     "calls",
@@ -53,7 +52,9 @@ impl Shrink {
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let (mut groups, mut shrink, mut airports) = (Vec::new(), Shrink(1), None);
+    // SAFETY: nothing has opened a database yet.
+    unsafe { memory::untrack_sqlite() };
+    let (mut groups, mut shrink, mut airports, mut feature) = (Vec::new(), Shrink(1), None, None);
     let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
@@ -61,8 +62,17 @@ async fn main() -> Result<()> {
                 shrink = Shrink(arguments.next().context("--shrink needs a number")?.parse()?)
             }
             "--airports" => airports = arguments.next(),
+            "--feature" => feature = arguments.next(),
+            http::BARE_SERVER => {
+                let (address, database) =
+                    arguments.next().zip(arguments.next()).unwrap_or_default();
+                return peers::axum::serve(&address, &database).await;
+            }
             group if GROUPS.contains(&group) => groups.push(argument),
-            _ => bail!("expected --shrink N, --airports FILE or any of {}", GROUPS.join(", ")),
+            _ => bail!(
+                "expected --shrink N, --airports FILE, --feature TEXT or any of {}",
+                GROUPS.join(", ")
+            ),
         }
     }
     measure::print_heading();
@@ -82,7 +92,7 @@ async fn main() -> Result<()> {
             "poll" => poll::run(shrink).await?,
             "ceiling" => ceiling::run(shrink).await?,
             "languages" => languages::run().await?,
-            _ => wide::run().await?,
+            _ => wide::run(shrink, feature.as_deref()).await?,
         }
     }
     Ok(())

@@ -35,7 +35,7 @@ impl Samples {
     }
 }
 
-/// The median, and half of the range of the middle 80% as a part of it.
+/// The median, and half of the range of the middle 80% as a part of it, which `{:#}` leaves out.
 impl fmt::Display for Samples {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let median = self.median();
@@ -44,7 +44,7 @@ impl fmt::Display for Samples {
         let decimals = [100.0, 10.0].iter().take_while(|bound| median / unit < **bound).count();
         write!(formatter, "{:.decimals$} {name}", median / unit)?;
         match self.0.len() {
-            1 => Ok(()),
+            count if count == 1 || formatter.alternate() => Ok(()),
             _ => write!(
                 formatter,
                 " ±{:.0}%",

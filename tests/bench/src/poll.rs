@@ -12,8 +12,9 @@ use crate::project::{Database, Project};
 
 const PAGE: usize = 2_000;
 
-pub async fn run(shrink: Shrink) -> Result<()> {
-    let (org, rows) = (Salesforce::with_airports(), shrink.of(500_000));
+/// An org of so many airports.
+pub fn org(rows: usize) -> Salesforce {
+    let org = Salesforce::with_airports();
     for number in 0..rows {
         org.insert("Airport__c", json!({ "Code__c": format!("A{number}"), "Full_Name__c": format!("Airport number {number}"), "Latitude__c": 1.5 }));
         if number % 100 == 0 {
@@ -21,12 +22,21 @@ pub async fn run(shrink: Shrink) -> Result<()> {
         }
     }
     org.advance(Duration::from_hours(1));
-    let settings = format!(
+    org
+}
+
+pub fn settings(org: &Salesforce) -> String {
+    format!(
         "[salesforce]\nurl = {:?}\nclient_id = {CLIENT_ID:?}\nclient_secret = {CLIENT_SECRET:?}\n\
          [poll.airports]\nquery = \"select Code__c, Full_Name__c, Latitude__c from Airport__c\"\nobject = \"airport\"",
         org.url()
-    );
-    let (project, started) = (Project::new(Database::Sqlite, &settings)?, Instant::now());
+    )
+}
+
+pub async fn run(shrink: Shrink) -> Result<()> {
+    let rows = shrink.of(500_000);
+    let org = org(rows);
+    let (project, started) = (Project::new(Database::Sqlite, &settings(&org))?, Instant::now());
     let peak = project.run(&["poll", "--once"]).await?;
     let (work, calls) =
         (format!("A first sync of {rows} rows, in {:.1?}", started.elapsed()), org.calls().len());

@@ -1,8 +1,9 @@
 //! A throwaway project on either database, and the program run in it.
 
 use std::fmt;
-use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -44,6 +45,28 @@ macro_rules! on_pool {
 pub(crate) use on_pool;
 
 impl Pool {
+    /// SQLite's writers do best queueing for one connection.
+    pub async fn connect(url: &str) -> Result<Self> {
+        if !url.starts_with("sqlite") {
+            return Ok(Self::Postgres(PgPool::connect(url).await?));
+        }
+        let options: SqliteConnectOptions = url.parse()?;
+        let options = options
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .pragma("cache_size", "-16000");
+        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
+        Ok(Self::Sqlite(pool.connect_with(options.row_buffer_size(1024)).await?))
+    }
+
+    /// Does at once what PostgreSQL would do a while after its tables were filled.
+    pub async fn analyze(&self) -> Result<()> {
+        match self {
+            Self::Sqlite(_) => Ok(()),
+            Self::Postgres(_) => self.execute("VACUUM ANALYZE").await,
+        }
+    }
+
     pub async fn execute(&self, statement: &str) -> Result<()> {
         let statement = sqlx::raw_sql(sqlx::AssertSqlSafe(statement));
         on_pool!(self, |pool| statement.execute(pool).await?.rows_affected());
@@ -55,6 +78,13 @@ impl Pool {
             .fetch_one(pool)
             .await?))
     }
+}
+
+/// The start of a statement that has a table `numbers`, with `n` from 1 to `count`.
+pub fn numbers(count: usize) -> String {
+    format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
+    )
 }
 
 /// A file under the folder that Cargo builds into.
@@ -69,7 +99,7 @@ pub fn rule_component() -> PathBuf {
 
 pub struct Project {
     pub folder: TempDir,
-    url: String,
+    pub url: String,
 }
 
 impl Project {
@@ -98,68 +128,61 @@ impl Project {
             .await?)
     }
 
-    /// Creates the tables as Tripline does, and connects to them plainly. SQLite's writers do best
-    /// queueing for one connection.
+    /// Creates the tables as Tripline does, and connects to them plainly.
     pub async fn pool(&self) -> Result<Pool> {
         self.open().await?.close().await?;
-        if !self.url.starts_with("sqlite") {
-            return Ok(Pool::Postgres(PgPool::connect(&self.url).await?));
-        }
-        let options: SqliteConnectOptions = self.url.parse()?;
-        let options = options
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("cache_size", "-16000");
-        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
-        Ok(Pool::Sqlite(pool.connect_with(options.row_buffer_size(1024)).await?))
+        Pool::connect(&self.url).await
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Result<Running> {
-        let mut command = Command::new(built("release/tripline"));
+        self.spawn_program(&built("release/tripline"), arguments)
+    }
+
+    pub fn spawn_program(&self, program: &Path, arguments: &[&str]) -> Result<Running> {
+        let mut command = Command::new(program);
         command
             .args(arguments)
             .current_dir(&self.folder)
             .env("KEY", places::KEY)
-            .env("TRIPLINE_TOKEN", places::KEY);
-        Ok(Running(
-            command
-                .stdout(Stdio::null())
-                .stderr(std::fs::File::create(self.folder.path().join("stderr"))?)
-                .spawn()?,
-        ))
+            .env("TRIPLINE_TOKEN", places::KEY)
+            .stdout(File::create(self.folder.path().join("stdout"))?)
+            .stderr(File::create(self.folder.path().join("stderr"))?);
+        Ok(Running(command.spawn()?))
+    }
+
+    /// What the latest program has written to `stdout` or `stderr`.
+    pub fn output(&self, stream: &str) -> Result<String> {
+        Ok(std::fs::read_to_string(self.folder.path().join(stream))?)
     }
 
     /// Runs the program to its end, and returns its peak memory in MB.
     pub async fn run(&self, arguments: &[&str]) -> Result<f64> {
-        let peak = self.spawn(arguments)?.finish().await;
-        peak.map_err(|error| {
-            error.context(
-                std::fs::read_to_string(self.folder.path().join("stderr")).unwrap_or_default(),
-            )
-        })
+        self.run_to(arguments, 0).await
+    }
+
+    /// Like [`Project::run`], for any exit code.
+    pub async fn run_to(&self, arguments: &[&str], code: i32) -> Result<f64> {
+        let (mut running, mut peak) = (self.spawn(arguments)?, 0.0);
+        loop {
+            peak = running.peak().unwrap_or(peak);
+            if let Some(status) = running.0.try_wait()? {
+                ensure!(status.code() == Some(code), "{status}: {}", self.output("stderr")?);
+                return Ok(peak);
+            }
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
     }
 }
 
-/// The program, which is killed when this is dropped.
+/// A program, which is killed when this is dropped.
 pub struct Running(Child);
 
 impl Running {
-    /// Waits for its end, and returns its peak memory in MB.
-    pub async fn finish(mut self) -> Result<f64> {
-        let mut peak = 0.0;
-        loop {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id()))
-                .unwrap_or_default();
-            let kibibytes = status.lines().find_map(|line| {
-                line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
-            });
-            peak = kibibytes.map_or(peak, |kibibytes| kibibytes * 1024.0 / 1e6);
-            if let Some(status) = self.0.try_wait()? {
-                ensure!(status.success(), "the program ended with {status}");
-                return Ok(peak);
-            }
-            tokio::time::sleep(Duration::from_millis(2)).await;
-        }
+    /// Its peak memory in MB, while it runs.
+    pub fn peak(&self) -> Option<f64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.0.id())).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(kibibytes.trim().strip_suffix(" kB")?.parse::<f64>().ok()? * 1024.0 / 1e6)
     }
 
     /// The processor time of its living threads.

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::measure::{Samples, compare};
-use crate::project::{DATABASES, Database, Pool, Project};
+use crate::project::{DATABASES, Database, Pool, Project, numbers};
 use crate::{Shrink, peers, rule};
 
 const ROUNDS: usize = 5;
@@ -41,6 +41,12 @@ pub fn items(count: usize) -> Vec<Item> {
         score: number as f64 * 0.25,
     };
     (0..count as i64).map(item).collect()
+}
+
+pub async fn insert_with_sql(pool: &Pool, count: usize) -> Result<()> {
+    let insert = "INSERT INTO item (code, amount, name, city, score)
+        SELECT 'Ab-' || n, n, 'Customer number ' || n, 'Wellington', n FROM numbers";
+    pool.execute(&format!("{} {insert}", numbers(count))).await
 }
 
 /// Depends on every key, and on both of the rule's fields.

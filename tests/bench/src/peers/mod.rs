@@ -1,6 +1,8 @@
 //! The peers, each in the best form that we know.
 
+pub mod axum;
 pub mod extism;
+pub mod requests;
 pub mod river;
 pub mod sql;
 pub mod wasmtime;
