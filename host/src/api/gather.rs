@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::sync::{Mutex, mpsc, oneshot};
 
 use super::chunks::{Inputs, STATEMENT_ROWS};
@@ -76,13 +77,17 @@ impl Tripline {
         let (name, (reply, outcome)) = (object.schema.object.clone(), oneshot::channel());
         let ((lane, waiting), backend) = (self.0.lanes.of(&name), backend.clone());
         _ = lane.send(Waiting { plan: plan.clone(), options: options.clone(), load, reply });
-        // In a task, so that a caller who pauses or gives up holds no other up.
-        tokio::spawn(async move {
+        let mut writing = Box::pin(async move {
             let mut waiting = waiting.lock().await;
             if !waiting.is_empty() {
-                Box::pin(write(&backend, &plan, &name, &mut waiting)).await;
+                write(&backend, &plan, &name, &mut waiting).await;
             }
         });
+        // It starts here, so that the database need not wait for another thread to wake. It goes on
+        // in a task, so that a caller who pauses or gives up holds no other up.
+        if (&mut writing).now_or_never().is_none() {
+            tokio::spawn(writing);
+        }
         outcome.await.map_err(Error::host("a write ended abruptly"))?
     }
 }
@@ -135,6 +140,7 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
+    /// Returns each member's outcome, or none if they are to try alone.
     async fn store(self, mut session: Session<'_>, items: Vec<Item>) -> Result<Vec<Saved>> {
         // Jobs need the keys first, and so does the history of several records, to find its buckets.
         let needs_keys = !self.object.chain(Event::AfterInsert).segments.is_empty()
@@ -171,24 +177,34 @@ impl Group<'_> {
         Ok(self.members.iter().map(saved).collect())
     }
 
-    async fn transact(self, session: Session<'_>, mut items: Vec<Item>) -> Result<Vec<Saved>> {
-        let Self { backend, plan, object, members } = self;
+    async fn transact(mut self, session: Session<'_>, items: Vec<Item>) -> Result<Vec<Saved>> {
+        let Ok((saved, aftermath)) = self.insert(&session, items).await else {
+            return Ok(Vec::new());
+        };
+        self.backend.commit(session, aftermath).await.map(|()| saved)
+    }
+
+    async fn insert(
+        &mut self,
+        session: &Session<'_>,
+        mut items: Vec<Item>,
+    ) -> Result<(Vec<Saved>, Aftermath)> {
+        let Self { backend, plan, object, .. } = *self;
         session.insert(&object.schema, &mut items).await?;
         let (mut items, mut saved, mut all) = (items.into_iter(), Vec::new(), Aftermath::default());
-        for Waiting { options, load, .. } in members {
+        for Waiting { options, load, .. } in &mut *self.members {
             load.items = items.by_ref().take(load.len()).collect();
-            let (pipeline, mut results) =
-                (Pipeline { plan, session: &session, options, object }, Vec::new());
+            let (pipeline, mut results) = (Pipeline { plan, session, options, object }, Vec::new());
             let mut journal = pipeline.finish(std::mem::take(load), &mut results);
             // An aftermath of its own keeps its records out of the others' jobs.
             let mut own = Aftermath::default();
-            let mut commit = Commit { backend, plan, session: &session, aftermath: &mut own };
+            let mut commit = Commit { backend, plan, session, aftermath: &mut own };
             commit.store(&journal, &options.actor, None).await?;
             all.absorb(own);
             take_records(&mut journal, &mut results);
             saved.push(Saved { results, previews: Vec::new() });
         }
-        backend.commit(session, all).await.map(|()| saved)
+        Ok((saved, all))
     }
 }
 

@@ -158,6 +158,7 @@ impl<'a> RunRequest<'a> {
                 None,
                 bypasses,
             );
+            run.keeps_history = false;
             run_chunk(&mut run, object, Chunk::new(&object.schema, event, items), &mut ran).await?;
             bypasses = run.bypasses;
         }

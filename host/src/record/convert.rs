@@ -34,11 +34,7 @@ impl Field {
             | (Kind::Integer, Value::Integer(_))
             | (Kind::Boolean, Value::Boolean(_)) => true,
             (Kind::Float, Value::Float(float)) => float.is_finite(),
-            // With no early exit, the search for NUL is vectorised.
-            (Kind::Text, Value::Text(text)) => {
-                text.len() <= LARGEST_VALUE
-                    && text.bytes().fold(true, |clean, byte| clean & (byte != 0))
-            }
+            (Kind::Text, Value::Text(text)) => is_storable(text),
             _ => false,
         };
         if !fits {
@@ -149,6 +145,13 @@ impl Field {
         }
         (rounded.scale() == scale).then_some(rounded)
     }
+}
+
+/// Whether a text field can hold this text, and so any part of it.
+#[inline(always)]
+pub(crate) fn is_storable(text: &str) -> bool {
+    // With no early exit, the search for NUL is vectorised.
+    text.len() <= LARGEST_VALUE && text.bytes().fold(true, |clean, byte| clean & (byte != 0))
 }
 
 fn expectation(kind: Kind) -> &'static str {

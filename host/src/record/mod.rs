@@ -14,6 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+pub(crate) use self::convert::is_storable;
 pub use self::query::{Comparison, Condition, Ordering, Query};
 pub(crate) use self::schema::Autonumber;
 pub use self::schema::{Field, Schema};
@@ -88,6 +89,15 @@ impl Record {
     #[inline]
     pub(crate) fn put(&mut self, position: usize, value: Value) -> Option<Value> {
         self.cells[position].replace(value)
+    }
+
+    /// Like [`Record::put`], but in place, which is far faster in a loop. It leaves null for an
+    /// absent field, and returns whether the field was set.
+    #[inline]
+    pub(crate) fn swap(&mut self, position: usize, value: &mut Value) -> bool {
+        let was_set = self.has(position);
+        std::mem::swap(self.cells[position].get_or_insert_default(), value);
+        was_set
     }
 
     /// Undoes a [`Record::put`].

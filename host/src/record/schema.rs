@@ -21,7 +21,7 @@ pub struct Schema {
     pub(crate) managed: bool,
     /// Whether database triggers record other programs' writes.
     pub(crate) captured: bool,
-    /// Whether the table has constraints that `fields` may not show.
+    /// Whether the table has constraints or triggers that `fields` may not show.
     pub(crate) constrained: bool,
     /// The table's other columns, which only the recycle bin touches.
     pub(crate) opaque: Vec<Field>,

@@ -84,7 +84,9 @@ impl Filler {
                 .map_err(|error| at_field(error.to_string()))?;
             field.convert_json(&json)?
         } else {
-            field.convert(value.serialize(Scalar).map_err(|error| at_field(error.message))?)?
+            let mut value = value.serialize(Scalar).map_err(|error| at_field(error.message))?;
+            field.fit(&mut value).map_err(|error| *error)?;
+            value
         };
         self.record.put(self.position, value);
         Ok(())

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::wit::{self, Cells, Packed};
-use crate::record::{Field, Kind, Record, Schema, Value};
+use crate::record::{Field, Kind, Record, Schema, Value, is_storable};
 use crate::text::clip;
-use crate::{Failure, FailureKind};
+use crate::{Failure, FailureKind, RecordError};
 
 /// The key and the fields at `positions` of some records.
 pub(crate) fn encode_table<'a>(
@@ -84,18 +84,20 @@ pub(crate) fn encode_column<'a>(
 #[cold]
 fn mismatch(field: &Field, record: &Record, value: &Value) -> Failure {
     let (value, key, kind) = (value.to_string(), record.key(), field.kind);
-    crate::RecordError::in_field(
+    RecordError::in_field(
         &field.name,
         format!("record {key} holds {:?}, which is no {kind}", clip(&value, 60)),
     )
     .into()
 }
 
-/// The changed cells of a call of `rows` records, unconverted.
+/// The changed cells of a call of `rows` records, as the field's values. Any that does not fit is
+/// left as it came, and passed to `unfit` by its index.
 pub(crate) fn decode_change(
     change: &wit::Change,
     field: &Field,
     rows: usize,
+    mut unfit: impl FnMut(usize, RecordError),
 ) -> Result<Vec<Value>, Failure> {
     let malformed = |problem: &str| {
         Failure::malformed(format!("the handler's changes to `{}` {problem}", field.name))
@@ -115,6 +117,7 @@ pub(crate) fn decode_change(
         return Err(malformed(&format!("have {count} cells for {} rows", change.rows.len())));
     }
     let misfit = || malformed("have ends that do not fit their bytes");
+    let mut all_fit = field.kind == Kind::Integer && matches!(change.cells, Cells::Integers(_));
     let mut values: Vec<_> = match &change.cells {
         Cells::Integers(cells) => cells.iter().copied().map(Value::Integer).collect(),
         Cells::Floats(cells) => cells.iter().copied().map(Value::Float).collect(),
@@ -130,10 +133,16 @@ pub(crate) fn decode_change(
             if !ends.is_sorted() || !ends.iter().all(|end| text.is_char_boundary(*end as usize)) {
                 return Err(misfit());
             }
+            all_fit = field.kind == Kind::Text && is_storable(text);
             ranges(ends).map(|range| Value::Text(text[range].into())).collect()
         }
     };
     change.nulls.iter().for_each(|null| values[*null as usize] = Value::Null);
+    if !all_fit {
+        for (index, value) in values.iter_mut().enumerate() {
+            field.fit(value).unwrap_or_else(|error| unfit(index, *error));
+        }
+    }
     Ok(values)
 }
 

@@ -27,7 +27,7 @@ impl<'a> Append<'a> {
         (suits && !schema.captured).then_some(Self { schema, positions })
     }
 
-    /// Appends statements that store the records and `history`, and then select the keys.
+    /// Appends statements that store the records and `history`, and select the keys.
     fn write(&self, sql: &mut Sql, items: &[Item], history: &Unkeyed) {
         let Self { schema, positions } = self;
         let (dialect, table, key) = (sql.dialect, quote(&schema.table), quote(&schema.key().name));
@@ -36,15 +36,15 @@ impl<'a> Append<'a> {
         sql.insert_into(&table, &fields, "", items.len(), |row, column| {
             items[row].record.cell(positions[column])
         });
-        let last = format!("(SELECT max({key}) FROM {table})");
-        if dialect == Dialect::Postgres {
-            sql.push(format!(
-                " RETURNING {key}), keys AS (SELECT array_agg({key}) keys FROM added)"
-            ));
-        }
+        let returned =
+            format!(" RETURNING {key}), keys AS (SELECT array_agg({key}) keys FROM added)");
+        sql.push(dialect.pick("; SELECT last_insert_rowid()", &returned));
         if let rows @ [_, ..] = &history.0[..] {
             let key = match dialect {
-                Dialect::Sqlite => format!("{last} - {} + column1", items.len()),
+                // A subquery is evaluated once, before the history has keys of its own.
+                Dialect::Sqlite => {
+                    format!("(SELECT last_insert_rowid()) - {} + column1", items.len())
+                }
                 Dialect::Postgres => "(SELECT keys FROM keys)[column1]".to_owned(),
             };
             sql.push(dialect.pick("; ", ", noted AS ("))
@@ -57,10 +57,12 @@ impl<'a> Append<'a> {
                 })
                 .push(dialect.pick(") AS keyed", ") AS keyed)"));
         }
-        match dialect {
-            Dialect::Sqlite => sql.push("; SELECT ").push(last),
-            Dialect::Postgres => sql.push(" SELECT to_json(keys)::text FROM keys"),
-        };
+        if dialect == Dialect::Postgres {
+            // If a new trigger drops a row, dividing by zero keeps the others from being committed.
+            let all_stored = "1 / (coalesce(cardinality(keys), 0) = ?)::int = 1";
+            sql.push(" SELECT to_json(keys)::text FROM keys WHERE ")
+                .add(all_stored, &[&items.len()]);
+        }
     }
 }
 

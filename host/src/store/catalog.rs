@@ -97,17 +97,19 @@ impl Session<'_> {
             .collect())
     }
 
-    /// Whether the app has put a unique index of any shape on a table, besides its primary key.
-    pub(super) async fn has_foreign_unique_index(&self, table: &str) -> Result<bool> {
+    /// Whether the app has put a trigger on a table, or a unique index besides its primary key.
+    pub(super) async fn has_foreign_rule(&self, table: &str) -> Result<bool> {
         let dialect = self.dialect();
         let query = dialect.pick(
-            "SELECT name FROM pragma_index_list(?) WHERE \"unique\" AND origin <> 'pk'",
+            "SELECT name FROM pragma_index_list(?) WHERE \"unique\" AND origin <> 'pk'
+            UNION ALL SELECT name FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE",
             "SELECT c.relname::text FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
-            WHERE i.indrelid = to_regclass(?) AND i.indisunique AND NOT i.indisprimary",
+            WHERE i.indrelid = to_regclass(?) AND i.indisunique AND NOT i.indisprimary
+            UNION ALL SELECT tgname::text FROM pg_trigger WHERE tgrelid = to_regclass(?) AND NOT tgisinternal",
         );
         let table = dialect.pick(table.to_owned(), quote(table));
-        let indexes = self.fetch(sql!(self, query, table)).await?;
-        Ok(indexes.into_iter().any(|mut row| !row.name().starts_with("tripline_unique_")))
+        let rules = self.fetch(sql!(self, query, table, table)).await?;
+        Ok(rules.into_iter().any(|mut row| !row.name().starts_with("tripline_")))
     }
 
     /// The indexes that Tripline made for a table's fields.

@@ -17,7 +17,7 @@ impl Session<'_> {
         let (dialect, mut columns) = (self.dialect(), self.columns(&schema.table).await?);
         let table_exists = !columns.is_empty();
         let (object, table) = (&schema.object, &schema.table);
-        schema.constrained = table_exists && self.has_foreign_unique_index(table).await?;
+        schema.constrained = table_exists && self.has_foreign_rule(table).await?;
         for (position, field) in schema.fields.iter_mut().enumerate() {
             let refuse = |key, message| {
                 let path = ["object", object, "fields", &field.name, key];

@@ -282,7 +282,7 @@ fn divide<'a>(
             });
             for ((old, new), (_, row)) in cells.zip(rows.iter().filter_map(|row| places[*row])) {
                 changes.rows.push(row);
-                changes.old.push(Brief(old.as_ref().unwrap_or(&Value::Null), LONGEST_VALUE));
+                changes.old.push(Brief(old, LONGEST_VALUE));
                 changes.new.push(Brief(new, LONGEST_VALUE));
             }
         }

@@ -125,8 +125,9 @@ impl Sql {
                 Value::Integer(integer) => arguments.add(*integer),
                 Value::Float(float) => arguments.add(*float),
                 Value::Decimal(_) => arguments.add(value.to_name().parse::<f64>().ok()),
-                Value::Text(text) => arguments.add(text.as_str()),
-                Value::Json(json) => arguments.add(&**json),
+                // For a `&str` the driver would allocate twice.
+                Value::Text(text) => arguments.add(std::sync::Arc::<str>::from(text.as_str())),
+                Value::Json(json) => arguments.add(std::sync::Arc::<str>::from(&**json)),
                 Value::Bytes(bytes) => arguments.add(&**bytes),
             },
             #[cfg(feature = "postgres")]

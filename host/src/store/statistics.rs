@@ -17,6 +17,7 @@ impl Store {
         let misjudged = r"
             SELECT oid::regclass::text FROM pg_class
             WHERE relname LIKE 'tripline\_%' AND relkind = 'r' AND pg_table_is_visible(oid)
+                AND pg_has_role(relowner, 'USAGE')
                 AND reltuples < relpages AND pg_stat_get_live_tuples(oid) > 1000 + 10 * reltuples";
         for mut row in session.fetch(sql!(session, misjudged)).await? {
             session.run(format!("ANALYZE (SKIP_LOCKED) {}", row.name())).await?;

@@ -14,8 +14,9 @@ pub(super) struct Proposal {
 pub(crate) struct Column {
     pub(crate) field: usize,
     pub(crate) rows: Vec<usize>,
-    /// `None` where the field was absent.
-    pub(crate) old: Vec<Option<Value>>,
+    pub(crate) old: Vec<Value>,
+    /// Tells an old null from a field that was absent.
+    was_set: Vec<bool>,
     pub(crate) new: Vec<Value>,
 }
 
@@ -41,64 +42,68 @@ impl Changes {
     }
 
     pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = Change<'_>> {
-        self.0.iter().flat_map(|Column { field, rows, old, new }| {
+        self.0.iter().flat_map(|Column { field, rows, old, new, .. }| {
             rows.iter().zip(old).zip(new).map(|((&row, old), new)| Change {
                 row,
                 field: *field,
-                old: old.as_ref().unwrap_or(&Value::Null),
+                old,
                 new,
             })
         })
     }
 
     /// Makes and notes the changes of the rows that `stand`, unless a record has the value already.
+    /// Without `history` it notes only what [`Changes::undo`] needs.
     pub(super) fn make(
         &mut self,
         Proposal { field, mut rows, mut values }: Proposal,
         items: &mut [Item],
         stand: impl Fn(usize) -> bool,
+        history: bool,
     ) {
-        let mut old = Vec::with_capacity(rows.len());
-        for index in 0..rows.len() {
-            let (row, kept) = (rows[index], old.len());
-            let record = &mut items[row].record;
-            if stand(row) && *record.cell(field) != values[index] {
-                old.push(record.put(field, values[index].clone()));
-                if kept < index {
-                    rows.swap(kept, index);
-                    values.swap(kept, index);
-                }
-            }
+        let is_due = |(row, value): (&usize, &Value)| {
+            stand(*row) && (!history || items[*row].record.cell(field) != value)
+        };
+        if !rows.iter().zip(&values).all(is_due) {
+            (rows, values) =
+                rows.into_iter().zip(values).filter(|(row, value)| is_due((row, value))).unzip();
         }
-        rows.truncate(old.len());
-        values.truncate(old.len());
+        let mut new = if history { values.clone() } else { Vec::new() };
+        let swap = |(row, value): (&usize, &mut Value)| items[*row].record.swap(field, value);
+        let mut was_set = rows.iter().zip(&mut values).map(swap).collect();
         match self.0.iter_mut().find(|column| column.field == field) {
             _ if rows.is_empty() => {}
             Some(column) => {
-                column.old.append(&mut old);
                 column.rows.append(&mut rows);
-                column.new.append(&mut values);
+                column.old.append(&mut values);
+                column.was_set.append(&mut was_set);
+                column.new.append(&mut new);
             }
-            None => self.0.push(Column { field, rows, old, new: values }),
+            None => self.0.push(Column { field, rows, old: values, was_set, new }),
         }
     }
 
     /// Undoes and forgets the changes of one row.
     pub(crate) fn undo_row(&mut self, row: usize, items: &mut [Item]) {
-        self.0.retain_mut(|Column { field, rows, old, new }| {
-            while let Some(index) = rows.iter().rposition(|changed| *changed == row) {
-                items[rows.remove(index)].record.restore(*field, old.remove(index));
-                new.remove(index);
+        self.0.retain_mut(|column| {
+            while let Some(index) = column.rows.iter().rposition(|changed| *changed == row) {
+                column.undo(index, items);
+                column.new.remove(index);
             }
-            !rows.is_empty()
+            !column.rows.is_empty()
         });
     }
 
     pub(super) fn undo(self, items: &mut [Item]) {
-        for Column { field, rows, old, .. } in self.0 {
-            for (row, old) in rows.into_iter().zip(old).rev() {
-                items[row].record.restore(field, old);
-            }
+        for mut column in self.0 {
+            (0..column.rows.len()).rev().for_each(|index| column.undo(index, items));
         }
+    }
+}
+
+impl Column {
+    fn undo(&mut self, index: usize, items: &mut [Item]) {
+        let old = self.was_set.remove(index).then_some(self.old.remove(index));
+        items[self.rows.remove(index)].record.restore(self.field, old);
     }
 }

@@ -79,14 +79,13 @@ impl Caller<'_> {
                 ),
             ));
         }
-        let mut values = decode_change(change, field, self.rows().len())?;
+        let count = self.rows().len();
         let Called { call, endings, proposals, .. } = &mut self.called;
-        let rows: Vec<_> = change.rows.iter().map(|row| call.rows[*row as usize]).collect();
-        for (&row, value) in rows.iter().zip(&mut values) {
-            if let Err(error) = field.fit(value) {
-                endings.push((row, Ending::failed(*error)));
-            }
-        }
+        let row_of = |row: &u32| call.rows[*row as usize];
+        let values = decode_change(change, field, count, |index, error| {
+            endings.push((row_of(&change.rows[index]), Ending::failed(error)))
+        })?;
+        let rows: Vec<_> = change.rows.iter().map(row_of).collect();
         if self.chunk.event.is_delete() {
             let stored = |row: usize| self.chunk.items[row].record.cell(position);
             let changed = rows.iter().zip(&values).filter(|(row, value)| stored(**row) != *value);

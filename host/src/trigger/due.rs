@@ -89,6 +89,7 @@ impl Run<'_> {
     }
 }
 
+#[inline(always)]
 fn is_unchanged(process: &Process, item: &Item) -> bool {
     let watched = &process.rules.when_changed;
     item.old.as_ref().is_some_and(|old| {

@@ -123,6 +123,8 @@ pub(crate) struct Run<'a> {
     pub(crate) bypasses: Vec<Bypass>,
     /// Whether the caller's own values come from Salesforce.
     pub(crate) is_polled: bool,
+    /// Whether anything will ask what the steps changed and used.
+    pub(crate) keeps_history: bool,
     pub(crate) journal: Journal,
 }
 
@@ -132,7 +134,14 @@ impl<'a> Run<'a> {
         tables: Option<&'a dyn Tables>,
         bypasses: Vec<Bypass>,
     ) -> Self {
-        Self { scope, tables, bypasses, is_polled: false, journal: Journal::default() }
+        Self {
+            scope,
+            tables,
+            bypasses,
+            is_polled: false,
+            keeps_history: true,
+            journal: Journal::default(),
+        }
     }
 
     fn tables(&self) -> Result<&'a dyn Tables> {

@@ -78,8 +78,8 @@ impl Run<'_> {
                 }]
             }
         };
-        calls.into_iter().for_each(|called| merge(&mut step, chunk, called));
-        if self.tables.is_some() || self.scope.job.is_some() {
+        calls.into_iter().for_each(|called| merge(&mut step, chunk, called, self.keeps_history));
+        if self.keeps_history {
             step.usage = self.scope.meter(&process).report();
         }
         Ok(step)
@@ -185,8 +185,13 @@ fn refuse_deferral(called: &mut Called) {
     )));
 }
 
-fn merge(step: &mut Step, chunk: &mut Chunk, Called { call, endings, proposals, .. }: Called) {
-    call.rows.iter().for_each(|row| step.endings[*row] = Some(Ending::Succeeded));
+fn merge(
+    step: &mut Step,
+    chunk: &mut Chunk,
+    Called { call, endings, proposals, .. }: Called,
+    history: bool,
+) {
+    call.rows.iter().for_each(|row| _ = step.endings[*row].replace(Ending::Succeeded));
     let all_stand = endings.is_empty();
     // The first ending that is no success stands.
     for (row, ending) in endings {
@@ -197,7 +202,7 @@ fn merge(step: &mut Step, chunk: &mut Chunk, Called { call, endings, proposals, 
     let stand =
         |row: usize| all_stand || step.endings[row].as_ref().is_some_and(Ending::is_success);
     for proposal in proposals {
-        step.changes.make(proposal, &mut chunk.items, stand);
+        step.changes.make(proposal, &mut chunk.items, stand, history);
     }
     let data = |for_row: bool| {
         call.effects.iter().filter(move |(row, _)| row.is_some() == for_row).filter_map(

@@ -50,14 +50,13 @@ pub async fn run() -> Result<()> {
 
         let idle = project.spawn(&["work"])?;
         tokio::time::sleep(Duration::from_secs(1)).await;
-        let (before, watched) = (idle.cpu_time()?, Duration::from_secs(8));
-        tokio::time::sleep(watched).await;
-        bound(
-            &format!("An idle worker's CPU, {database}"),
-            idle.cpu_time()?.saturating_sub(before).div_duration_f64(watched) * 100.0,
-            1.0,
-            "%",
-        );
+        let mut each_second = Samples::default();
+        for _ in 0..3 {
+            let before = idle.cpu_time()?;
+            tokio::time::sleep(Duration::from_secs(4)).await;
+            each_second.push(idle.cpu_time()?.saturating_sub(before) / 4);
+        }
+        bound(&format!("An idle worker's CPU, {database}"), each_second.median() * 100.0, 1.0, "%");
     }
     Ok(())
 }

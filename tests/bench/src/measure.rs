@@ -80,8 +80,9 @@ pub fn compare_under(work: &str, beside: &str, tripline: &Samples, peer: &Sample
 
 /// Prints a figure that is to stay under `most`.
 pub fn bound(work: &str, figure: f64, most: f64, unit: &str) {
+    let decimals = if most > 1.0 { 1 } else { 2 };
     println!(
-        "| {work} | | | | {figure:.1}{unit} | under {most}{unit} | {} |",
+        "| {work} | | | | {figure:.decimals$}{unit} | under {most}{unit} | {} |",
         verdict(figure < most)
     );
 }

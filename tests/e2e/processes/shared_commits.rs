@@ -58,6 +58,28 @@ on_both! {
         assert_eq!(rig.column("item", "code").await, json!(["first", "last"]));
     }
 
+    async fn a_trigger_of_the_apps_that_adds_a_row_confuses_no_keys(database) {
+        let rig = Rig::open(database, "", &[Probe::on("note", "before_insert").notes("x")]).await;
+        let copy = "INSERT INTO item (code) VALUES ('copy');";
+        let trigger = "CREATE TRIGGER copy AFTER INSERT ON item FOR EACH ROW WHEN (new.code <> 'copy')";
+        let trigger = match database {
+            Database::Sqlite => format!("{trigger} BEGIN {copy} END"),
+            Database::Postgres => format!(
+                "CREATE FUNCTION add_copy() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {copy} RETURN NULL; END $$;
+                {trigger} EXECUTE FUNCTION add_copy()"
+            ),
+        };
+        rig.project.sql().await.execute(&trigger).await;
+        // Before the host knows of the trigger, and after.
+        for key in [1, 3] {
+            let saved = rig.insert("item", &numbered(1)).await.unwrap();
+            assert_eq!(saved.records::<Value>().unwrap()[0]["id"], key);
+            assert_eq!(rig.last_step(key, "note").await.changes[0].new, "x");
+            rig.reload().await.unwrap();
+        }
+        assert_eq!(rig.column("item", "code").await, json!(["1", "copy", "1", "copy"]));
+    }
+
     async fn of_inserts_made_together_only_the_duplicate_is_refused(database) {
         let unique = "object.item.fields.serial = { type = 'integer', unique = true }";
         let rig = Rig::open(database, unique, &[]).await;
@@ -104,4 +126,15 @@ on_both! {
         assert_eq!(rig.states().await, [done, done, parked, done]);
         assert_eq!((rig.column("link", "id").await, server.requests().len()), (json!([1, 2, 4]), 4));
     }
+}
+
+#[tokio::test]
+async fn a_new_postgres_trigger_that_drops_a_row_fails_the_insert_and_keeps_nothing() {
+    let rig = Rig::open(Database::Postgres, "", &[]).await;
+    let trigger = "
+        CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RETURN NULL; END $$;
+        CREATE TRIGGER skip BEFORE INSERT ON item FOR EACH ROW WHEN (new.code = '1') EXECUTE FUNCTION skip()";
+    rig.project.sql().await.execute(trigger).await;
+    rig.insert("item", &numbered(2)).await.unwrap_err();
+    assert_eq!(rig.column("item", "code").await, json!([]));
 }
