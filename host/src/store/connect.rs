@@ -214,6 +214,8 @@ async fn postgres_pools(
 ) -> Result<[Pool; 4], sqlx::Error> {
     use sqlx::{Connection, Executor};
     const CONNECT_WAIT: Duration = Duration::from_secs(10);
+    /// Too short for the server to have restarted, so such a connection needs no test.
+    const TRUSTED_IDLE: Duration = Duration::from_millis(20);
 
     let options = options
         .clone()
@@ -226,9 +228,9 @@ async fn postgres_pools(
         let pool =
             PoolOptions::<sqlx::Postgres>::new().max_connections(size).test_before_acquire(false);
         let pool = pool.before_acquire(|connection, usage| {
-            Box::pin(async move {
-                Ok(usage.idle_for < Duration::from_secs(1) || connection.ping().await.is_ok())
-            })
+            Box::pin(
+                async move { Ok(usage.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) },
+            )
         });
         let pool = pool.after_connect(move |connection, _| {
             let settings = format!(
