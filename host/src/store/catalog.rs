@@ -109,7 +109,10 @@ impl Session<'_> {
         );
         let table = dialect.pick(table.to_owned(), quote(table));
         let rules = self.fetch(sql!(self, query, table, table)).await?;
-        Ok(rules.into_iter().any(|mut row| !row.name().starts_with("tripline_")))
+        let is_own = |name: &str| {
+            name.starts_with("tripline_unique_") || name.starts_with("tripline_capture_")
+        };
+        Ok(rules.into_iter().any(|mut row| !is_own(&row.name())))
     }
 
     /// The indexes that Tripline made for a table's fields.

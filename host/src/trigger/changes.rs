@@ -62,7 +62,9 @@ impl Changes {
         history: bool,
     ) {
         let is_due = |(row, value): (&usize, &Value)| {
-            stand(*row) && (!history || items[*row].record.cell(field) != value)
+            // Only history could tell these from equal ones. A null would replace an absent field.
+            let is_harmless = !history && matches!(value, Value::Integer(_) | Value::Text(_));
+            stand(*row) && (is_harmless || items[*row].record.cell(field) != value)
         };
         if !rows.iter().zip(&values).all(is_due) {
             (rows, values) =
