@@ -17,7 +17,7 @@ use crate::plan::{Object, Plan, Process};
 use crate::store::{Append, Session, Unkeyed};
 use crate::text::Name;
 use crate::trigger::{Item, Tables};
-use crate::{Error, Event, Result};
+use crate::{Error, Event, Record, RecordError, Result};
 
 /// The inserts that wait, by object.
 #[derive(Default)]
@@ -49,7 +49,7 @@ impl Tripline {
         &self,
         options: &WriteOptions,
         object: &str,
-        inputs: Inputs<'_>,
+        inputs: &(impl ExactSizeIterator<Item = Result<Record, RecordError>> + Clone + Sync),
     ) -> Result<Option<Saved>> {
         let (backend, plan) = (self.backend()?, self.plan_for(options)?);
         let object = plan.object(object)?;
@@ -66,7 +66,7 @@ impl Tripline {
         if may_wait(object.schema.binds_records_together() || before().any(|it| writes_key(it))) {
             return Ok(None);
         }
-        let inputs: Vec<_> = inputs.collect();
+        let inputs: Vec<_> = inputs.clone().collect();
         if may_wait(inputs.iter().flatten().any(|record| !record.key().is_null())) {
             return Ok(None);
         }

@@ -88,10 +88,10 @@ impl Tripline {
         options: WriteOptions,
         operation: Operation,
         object: &str,
-        inputs: impl ExactSizeIterator<Item = Result<Record, RecordError>> + Clone + Send,
+        inputs: impl ExactSizeIterator<Item = Result<Record, RecordError>> + Clone + Send + Sync,
     ) -> Result<Saved> {
         if operation == Operation::Insert
-            && let Some(saved) = self.insert_gathered(&options, object, &mut inputs.clone()).await?
+            && let Some(saved) = self.insert_gathered(&options, object, &inputs).await?
         {
             return Ok(saved);
         }

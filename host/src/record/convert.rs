@@ -20,7 +20,7 @@ const LARGEST_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 impl Field {
     /// Converts `value` to this field's kind.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn convert(&self, mut value: Value) -> Result<Value, RecordError> {
         self.fit(&mut value).map_err(|error| *error)?;
         Ok(value)

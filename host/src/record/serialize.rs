@@ -84,9 +84,7 @@ impl Filler {
                 .map_err(|error| at_field(error.to_string()))?;
             field.convert_json(&json)?
         } else {
-            let mut value = value.serialize(Scalar).map_err(|error| at_field(error.message))?;
-            field.fit(&mut value).map_err(|error| *error)?;
-            value
+            field.convert(value.serialize(Scalar).map_err(|error| at_field(error.message))?)?
         };
         self.record.put(self.position, value);
         Ok(())

@@ -118,7 +118,7 @@ async fn write(
         WriteOptions { actor, bypass, partial, dry_run, upsert_key, ..WriteOptions::default() };
     if !once.has_key() {
         let saved =
-            server.host.write_and_commit(options, operation, &object.0, records.iter().cloned());
+            server.host.write_and_commit(options, operation, &object.0, records.into_iter());
         return Reply::new(Written::from(saved.await?));
     }
     let mut transaction = server.host.begin(options).await?;

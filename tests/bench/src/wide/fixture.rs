@@ -94,6 +94,11 @@ impl Fixture {
         Ok(())
     }
 
+    /// How many records a poll has stored.
+    pub async fn mirrored(&self) -> Result<usize> {
+        Ok(self.pool.integer("SELECT count(*) FROM airport").await? as usize)
+    }
+
     /// Rises with each record, and with each call of the rule that was stored.
     pub async fn checksum(&self) -> Result<i64> {
         self.pool.integer("SELECT CAST(coalesce(sum(amount + 1), 0) AS BIGINT) FROM item").await

@@ -52,7 +52,7 @@ impl Library {
             }
             Step::Poll => {
                 host.poll_once().await?;
-                return Ok(fixture.pool.integer("SELECT count(*) FROM airport").await? as usize);
+                return fixture.mirrored().await;
             }
             Step::StartBatch => _ = host.start_batch(&BatchStart::new("rule")).await?,
             Step::StartFlow => {

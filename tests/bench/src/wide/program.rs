@@ -57,9 +57,7 @@ impl Interface for Program {
             Step::Query => Some(output.lines().count() - 1),
             Step::Trace => json()?["entries"].as_array().map(Vec::len),
             Step::Inspect => json()?.as_array().map(Vec::len),
-            Step::Poll => {
-                Some(fixture.pool.integer("SELECT count(*) FROM airport").await? as usize)
-            }
+            Step::Poll => Some(fixture.mirrored().await?),
             _ => Some(0),
         };
         count.with_context(|| format!("`{command}` printed no count"))

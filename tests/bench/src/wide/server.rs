@@ -48,9 +48,9 @@ impl Interface for Server {
                 return self.count("jobs", None).await;
             }
             Step::Poll => {
-                let count = async || fixture.pool.integer("SELECT count(*) FROM airport").await;
                 // The table is there only once the org has been described.
-                wait_until(async || Ok(count().await.ok() == Some(fixture.size as i64))).await?;
+                wait_until(async || Ok(fixture.mirrored().await.ok() == Some(fixture.size)))
+                    .await?;
                 return Ok(fixture.size);
             }
             Step::StartBatch => {
